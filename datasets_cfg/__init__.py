@@ -1,0 +1,1 @@
+"""One YAML file for each benchmark, with the banks beside them."""

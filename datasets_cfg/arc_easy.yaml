@@ -1,0 +1,15 @@
+description: School science questions, the easier set
+licence: CC-BY-SA-4.0
+citation: Clark et al. 2018, arXiv 1803.05457
+source: {name: hub, path: allenai/ai2_arc, config: ARC-Easy}
+split: test
+shot_split: train
+fields:
+  id: id
+  text: question
+  choices: choices.text
+  correct: choices.label.index(answerKey)
+defaults:
+  chat: [likelihood, letter]
+  base: [likelihood, few-shot-letter]
+include: [shared/option_text.yaml, shared/generated_letter.yaml]

@@ -1,0 +1,184 @@
+"""The `openai` back end: chat and completions on any compatible server."""
+
+import os
+import re
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pydantic import Field, PrivateAttr, SecretStr, field_serializer, field_validator
+
+from ultracat import Backend, GenerationRequest, LikelihoodRequest, ModelInfo, Prompt, Reply, UserError
+from ultracat_builtin.backends.openai import wire
+
+if TYPE_CHECKING:
+    from ultracat_builtin.backends.openai.transport import Transport
+
+_OPENAI = "https://api.openai.com/v1"
+_REASONING_NAME = re.compile(r"(?:ft:)?(?:o\d|gpt-(?:[5-9]|\d\d(?!-turbo))(?!.*chat))")
+# The API takes four. All stops are applied here as well.
+_MOST_STOPS = 4
+
+
+class OpenAI(Backend):
+    """OpenAI's API, or any server that speaks it."""
+
+    operational: ClassVar[frozenset[str]] = frozenset(
+        {"api_key_env", "headers", "timeout", "requests_per_minute", "tokens_per_minute"}
+    )
+
+    base_url: str = Field(
+        default_factory=lambda: os.environ.get("OPENAI_BASE_URL") or _OPENAI,
+        validate_default=True,
+        description="The server, up to /v1. By default OPENAI_BASE_URL, or else OpenAI.",
+    )
+    api_key_env: str | None = Field(
+        None, pattern=r"^[A-Za-z_]\w*$", description="The environment variable that holds the key."
+    )
+    chat: bool = Field(True, description="False for a base model: few-shot protocols, on /completions.")
+    logprobs: bool | None = Field(
+        None, description="Whether /completions echoes log-probabilities. Assumed of a base model."
+    )
+    text_as_chat: bool = Field(False, description="Send plain-text prompts as one user message.")
+    reasoning: bool | None = Field(
+        None, description="Send max_completion_tokens, and no temperature or stops. By default by name."
+    )
+    reasoning_effort: str | None = Field(None, description="Passed on as it is.")
+    reasoning_tokens: int = Field(16_384, ge=0, description="Added to max_tokens for a reasoning model.")
+    extra_body: dict[str, Any] = Field(default_factory=dict, description="More fields; null removes one.")
+    headers: dict[str, SecretStr] = Field(default_factory=dict, description="More headers; ${VAR} expands.")
+    timeout: float = Field(600, gt=0, description="Seconds for one request.")
+    requests_per_minute: float | None = Field(None, gt=0, description="Pace requests to this rate.")
+    tokens_per_minute: float | None = Field(None, gt=0, description="Pace tokens to this rate.")
+
+    _transport: "Transport | None" = PrivateAttr(None)
+    _sent_text_as_chat: bool = PrivateAttr(False)
+
+    @field_validator("base_url")
+    @classmethod
+    def _http(cls, url: str) -> str:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must start with http:// or https://, as in http://localhost:8000/v1")
+        path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat")
+        return parts._replace(path=path, fragment="").geturl()
+
+    @field_serializer("base_url")
+    def _without_credentials(self, url: str) -> str:
+        parts = urlsplit(url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+    async def open(self) -> ModelInfo:
+        from ultracat_builtin.backends.openai.transport import Transport
+
+        headers = self._headers()
+        key = self._key()
+        if key and "authorization" not in map(str.lower, headers) and not urlsplit(self.base_url).password:
+            headers["Authorization"] = f"Bearer {key}"
+        elif not headers and _origin(self.base_url) == _origin(_OPENAI):
+            raise UserError("set OPENAI_API_KEY, or name another server with --base-url")
+        self._transport = Transport(
+            self.base_url,
+            headers,
+            self.timeout,
+            self.requests_per_minute,
+            self.tokens_per_minute,
+            self.redact,
+        )
+        assumed = None if self.chat else True
+        return ModelInfo(chat=self.chat, likelihood=assumed if self.logprobs is None else self.logprobs)
+
+    async def close(self) -> None:
+        if self._transport is not None:
+            await self._transport.close()
+
+    async def generate(self, request: GenerationRequest) -> Reply:
+        prompt = request.prompt
+        if isinstance(prompt, str) and self.text_as_chat:
+            self._sent_text_as_chat = True
+            prompt = wire.as_chat(prompt)
+        route, body = self._addressed(self.with_system(prompt))
+        if self._is_reasoning:
+            body["max_completion_tokens"] = request.max_tokens + self.reasoning_tokens
+            if request.temperature:
+                body["temperature"] = request.temperature
+        else:
+            body |= {"max_tokens": request.max_tokens, "temperature": request.temperature}
+            if request.stop:
+                body["stop"] = request.stop[:_MOST_STOPS]
+        optional = {
+            "top_p": request.top_p if request.top_p < 1 else None,
+            "seed": request.seed,
+            "reasoning_effort": self.reasoning_effort,
+        }
+        return wire.read_generation(await self._post(route, body | optional), request.stop)
+
+    async def likelihood(self, request: LikelihoodRequest) -> Reply:
+        context = self.with_system(request.prompt)
+        if not isinstance(context, str):
+            raise UserError("this API gives no likelihoods under a chat template. Use a plain-text protocol.")
+        prompts = [context, *(context + option for option in request.options)]
+        body = {"prompt": prompts, "echo": True, "logprobs": 1, "max_tokens": 0, "temperature": 0}
+        return wire.read_likelihoods(await self._post("completions", body), prompts)
+
+    def private_settings(self) -> Any:
+        return [self.base_url, self._headers()]
+
+    def secrets(self) -> list[str]:
+        url = urlsplit(self.base_url)
+        values = [os.path.expandvars(value.get_secret_value()) for value in self.headers.values()]
+        found = [os.environ.get(name, "").strip() for name in ("OPENAI_API_KEY", self.api_key_env or "")]
+        found += [
+            url.password or "",
+            unquote(url.password or ""),
+            *(value for _, value in parse_qsl(url.query)),
+        ]
+        return [*found, *values, *(value.rpartition(" ")[2] for value in values)]
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self._sent_text_as_chat:
+            notes.append("Plain-text prompts went as chat messages, so the server's template changed them.")
+        if self._is_reasoning:
+            notes.append("A reasoning model samples at its own temperature, so another run may differ.")
+        return notes
+
+    @property
+    def _is_reasoning(self) -> bool:
+        return bool(_REASONING_NAME.match(self.name)) if self.reasoning is None else self.reasoning
+
+    def _addressed(self, prompt: Prompt) -> tuple[Literal["completions", "chat/completions"], dict[str, Any]]:
+        if isinstance(prompt, str):
+            return "completions", {"prompt": prompt}
+        return "chat/completions", {"messages": wire.messages(prompt)}
+
+    async def _post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:
+        assert self._transport is not None
+        fields = {"model": self.name, **body, **self.extra_body}
+        return await self._transport.post(route, {k: v for k, v in fields.items() if v is not None})
+
+    def _key(self) -> str:
+        if self.api_key_env:
+            if not os.environ.get(self.api_key_env):
+                # The name is left out, as people paste the key itself here.
+                raise UserError("the environment variable that model.api_key_env names is not set")
+            return os.environ[self.api_key_env].strip()
+        own = os.environ.get("OPENAI_BASE_URL", "")
+        path, own_path = (urlsplit(url).path.rstrip("/") + "/" for url in (self.base_url, own))
+        # One gateway may front several providers, so the path counts too.
+        is_own = bool(own) and _origin(self.base_url) == _origin(own) and path.startswith(own_path)
+        trusted = is_own or _origin(self.base_url) == _origin(_OPENAI)
+        return os.environ.get("OPENAI_API_KEY", "").strip() if trusted else ""
+
+    def _headers(self) -> dict[str, str]:
+        headers = {name: os.path.expandvars(value.get_secret_value()) for name, value in self.headers.items()}
+        for name, value in headers.items():
+            if "${" in value:
+                raise UserError(f"header {name} names an environment variable that is not set")
+            if not (name + value).isprintable():
+                raise UserError(f"header {name!r} holds a line break or another control character")
+        return headers
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)

@@ -1,0 +1,87 @@
+"""The API's JSON shapes, to and from our own types."""
+
+import os.path
+from typing import Any
+
+from ultracat import Message, Reply, RequestError, TransientError, UserError
+from ultracat_builtin.backends.stops import before_stop
+
+NO_LIKELIHOODS = (
+    "the server does not echo the prompt's log-probabilities, which a likelihood protocol needs. "
+    "Name a protocol that generates, or give --set model.logprobs=false"
+)
+
+
+def as_chat(text: str) -> tuple[Message, ...]:
+    return (Message("user", text),)
+
+
+def messages(prompt: tuple[Message, ...]) -> list[dict[str, Any]]:
+    return [{"role": message.role, "content": _content(message)} for message in prompt]
+
+
+def _content(message: Message) -> Any:
+    if isinstance(message.content, str):
+        return message.content
+    return [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {"type": "image_url", "image_url": {"url": part.url}}
+        for part in message.content
+    ]
+
+
+def read_generation(body: dict[str, Any], stops: tuple[str, ...]) -> Reply:
+    try:
+        choice = body["choices"][0]
+        finish = choice.get("finish_reason")
+        if "message" in choice:
+            content = choice["message"].get("content") or choice["message"].get("refusal") or ""
+        else:
+            content = choice["text"] or ""
+        if not isinstance(content, str):
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+    except (LookupError, TypeError, AttributeError):
+        raise TransientError("the server's reply holds no completion") from None
+    if finish in ("error", "abort", "insufficient_system_resource"):
+        raise TransientError(f"the server gave up on the reply (finish_reason '{finish}')")
+    if finish == "content_filter":
+        raise RequestError("the server's content filter withheld the reply")
+    text, stopped = before_stop(content, stops)
+    return Reply(text, cut_off=finish == "length" and not stopped, **usage(body))
+
+
+def read_likelihoods(body: dict[str, Any], prompts: list[str]) -> Reply:
+    """`prompts` holds the context alone, then the context with each option.
+
+    Comparing their tokens finds where the options start. Text offsets would not: servers count
+    special tokens and parts of characters differently.
+    """
+    try:
+        choices = sorted(body["choices"], key=lambda choice: choice["index"])
+        echoes = [_echo(choice, prompt) for choice, prompt in zip(choices, prompts, strict=True)]
+        shared = len(os.path.commonprefix([tokens for tokens, _ in echoes]))  # noqa: RUF071 - lists, not paths
+        # The first token has no log-probability, and every option needs a token.
+        if not 0 < shared < min(len(tokens) for tokens, _ in echoes[1:]):
+            raise ValueError
+        sums = tuple(float(sum(logprobs[shared:])) for _, logprobs in echoes[1:])
+    except (LookupError, TypeError, ValueError):
+        raise UserError(NO_LIKELIHOODS) from None
+    return Reply(logprobs=sums, **usage(body))
+
+
+def _echo(choice: dict[str, Any], prompt: str) -> tuple[list[str], list[float]]:
+    """The prompt's tokens, less any that the server went on to generate."""
+    tokens, logprobs = list(choice["logprobs"]["tokens"]), choice["logprobs"]["token_logprobs"]
+    generated = len(choice["text"]) - choice["text"].index(prompt) - len(prompt)
+    while generated > 0:
+        generated -= len(tokens.pop())
+    if len(logprobs) < len(tokens):
+        raise ValueError
+    return tokens, logprobs[: len(tokens)]
+
+
+def usage(body: dict[str, Any]) -> dict[str, Any]:
+    given = body.get("usage")
+    counts = given if isinstance(given, dict) else {}
+    return {key: counts[key] for key in ("prompt_tokens", "completion_tokens") if type(counts.get(key)) is int}

@@ -1,0 +1,111 @@
+"""Reads which option a reply chose."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from ultracat import LETTERS, Postprocessor, Question
+from ultracat_builtin.postprocessors.markup import boxes, plain
+
+# Where the options are unknown, as when outputs are scored against their own targets.
+_DEFAULT_OPTIONS = 10
+_MARKER = (
+    r"(?i:\b(?:answer|(?:correct|right|best|final|my) (?:option|choice|one))\b[\"']?"
+    r"(?: (?:to|for) [^.:\n]{1,60}?)?\s*+"
+    r"(?:(?:is|would be|should be|must be|will be|seems to be)\b\s*+:?|[:=-]|(?<=\n))"
+    r"|\b(?:I|I'd|I'll|we)(?: would| will)? (?:choose|pick|select|go with)\b)"
+    r"|答案\s*+(?:应该?|就)?(?:是|为|选|】)?\s*+:?|正确的?(?:选项|一项)?(?:是|为):?|(?<!不)(?:故|应|所以|因此|本题|我)选择?:?"
+)
+_FILLER = (
+    r"(?i:(?:therefore|thus|clearly|obviously|probably|likely|most|definitely|actually|then|it|is|it's|the"
+    r"|option|choice|letter|i think|i believe|correct|answer)\b[\s,:]*+|选项)"
+)
+_DENIAL = r"[)\]]?\s+(?:is\s+)?(?:wrong|incorrect|false|not\b|fails|isn't|cannot)"
+
+
+class _Patterns(NamedTuple):
+    marked: re.Pattern[str]
+    praised: re.Pattern[str]
+    bare: re.Pattern[str]
+    leading: re.Pattern[str]
+    listed: re.Pattern[str]
+    mention: re.Pattern[str]
+    hedge: re.Pattern[str]
+
+
+@functools.cache
+def _patterns(options: int) -> _Patterns:
+    letters = f"[A-{LETTERS[options - 1]}]"
+    # "A" and "I" before an ordinary word are words themselves.
+    word = r"(?![AI] (?!(?:is|because|since|as|and|or|seems|would be)\b)[a-z\d])(?!I')"
+    letter = rf"(?<![A-Za-z\d]){word}({letters})(?![A-Za-z\d]|[-.][A-Za-z]\.|-[a-z])"
+    small = rf"(?<![A-Za-z])({letters.lower()})(?=[)\]]|\.?\s*+\Z|\.?\n)"
+    return _Patterns(
+        marked=re.compile(rf"(?:{_MARKER})\s*+{_FILLER}{{0,6}}[\s(\[\"'-]*+(?:{letter}|{small})"),
+        praised=re.compile(
+            rf"{letter}[)\]]?(?: is (?:the )?(?:correct|right|best|answer|most \w+ (?:answer|option|choice))\b"
+            r"|\s*项?是?正确)"
+        ),
+        bare=re.compile(rf"(?i)[\s(\[]*+(?:option |choice )?\(?({letters})[)\].:。\s]*+"),
+        leading=re.compile(rf"\s*+(?:Option )?\(?({letters})(?:[).:,、](?![A-Za-z]\.)|\s*?\n| - )(?!{_DENIAL})"),
+        listed=re.compile(rf"(?m)^[ \t-]*+\(?({letters})[).:、]"),
+        mention=re.compile(rf"(?:\(|\b[Oo]ption |\b[Cc]hoice |\b(?:is|it's|be) |选项?){letter}(?!{_DENIAL})"),
+        hedge=re.compile(rf"[)\]]?[ ]*+(?:,? ?(?:or|and|或|和)|[,/、&])[ ]*+\(?{letter}(?!{_DENIAL}|\)? (?:is|are)\b)"),
+    )
+
+
+class Letter(Postprocessor):
+    """The letter of the chosen option. A reply that names several, or none, is unparsed."""
+
+    def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
+        patterns = _patterns(min(len(question.choices) or _DEFAULT_OPTIONS, len(LETTERS)))
+        text = plain(text)
+        boxed = [(at, patterns.leading.match(f"{_bare(content)}\n")) for at, content in boxes(text)]
+        stated = [(at, found[1]) for at, found in boxed if found]
+        cleaned = _bare(text, keep_length=True)
+        for found in patterns.marked.finditer(cleaned):
+            hedged = patterns.hedge.match(cleaned, found.end())
+            stated.append((found.start(), "" if hedged else (found[1] or found[2]).upper()))
+        if stated:
+            return max(stated)[1] or None
+        return _unmarked(cleaned, patterns, cut_off) or _by_text(text, question.choices, cut_off)
+
+
+def _bare(text: str, keep_length: bool = False) -> str:
+    return re.sub(r"[*$_{}]", " " if keep_length else "", text)
+
+
+def _unmarked(text: str, patterns: _Patterns, cut_off: bool) -> str | None:
+    if alone := patterns.bare.fullmatch(text):
+        return alone[1].upper()
+    # Options gone through one by one are not a choice of the first.
+    several = len(set(patterns.listed.findall(text))) > 1
+    leading = patterns.leading.match(text)
+    if leading and patterns.hedge.match(text, leading.end(1)):
+        return None
+    if not cut_off and len(praised := set(patterns.praised.findall(text))) == 1:
+        return str(praised.pop())
+    if leading and (not several or patterns.bare.fullmatch(text.strip().partition("\n")[0])):
+        return leading[1]
+    if cut_off:
+        return None
+    if last := patterns.bare.fullmatch(text.strip().rpartition("\n")[2]):
+        return last[1].upper()
+    mentions = list(patterns.mention.finditer(text))
+    named = {found[1] for found in mentions} | set(patterns.listed.findall(text))
+    if len(named) != 1 or any(patterns.hedge.match(text, found.end()) for found in mentions):
+        return None
+    return str(named.pop())
+
+
+def _by_text(text: str, choices: tuple[str, ...], cut_off: bool) -> str | None:
+    """A reply that is nothing but one option's text chooses that option."""
+    if cut_off:
+        return None
+    answer = _folded(re.split(_MARKER, text)[-1])
+    matches = [letter for letter, choice in zip(LETTERS, choices, strict=False) if _folded(plain(choice)) == answer]
+    return matches[0] if answer and len(matches) == 1 else None
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".。")

@@ -1,0 +1,111 @@
+"""Selectors that estimate the benchmark score with a bank's predictions."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ultracat import Draws, Estimate, Floats, Ints, ItemTest, Pool, Selector, UserError
+from ultracat.irt import Belief, most_telling, prior_for
+from ultracat.stats import interval_from_variance
+
+# Added to each predicted variance, so that no item's chance of being drawn is tiny.
+_DOUBT = 0.02
+
+
+class BankSelector(Selector):
+    uses_bank: ClassVar[bool] = True
+
+
+class BankTest(ItemTest):
+    """Its estimate is the posterior's, which holds however the items were chosen."""
+
+    def __init__(self, pool: Pool) -> None:
+        if pool.bank is None or pool.bank_rows is None:
+            raise UserError("this selector needs a bank. Give --bank, or use --selector stratified")
+        self.pool = pool
+        self._belief = Belief(prior_for(pool.bank, pool.bank_rows), pool.weights)
+
+    def belief(self, asked: Ints, scores: Floats) -> Belief:
+        self._belief = self._belief.given(asked, scores)
+        return self._belief
+
+    def estimate(self, asked: Ints, scores: Floats) -> Estimate:
+        return self.belief(asked, scores).estimate()
+
+    def round_size(self, asked: int) -> int:
+        # The first answers change the picture most, so the first rounds are short.
+        return max(4, min(16, asked // 5), asked // 16)
+
+
+class Targeted(BankSelector):
+    """Asks what most narrows the benchmark score. The most accurate, under the bank's own protocol."""
+
+    def start(self, pool: Pool, seed: int) -> ItemTest:
+        return _TargetedTest(pool)
+
+
+class _TargetedTest(BankTest):
+    def choose(self, count: int, asked: Ints, scores: Floats) -> Draws:
+        return Draws(most_telling(self.belief(asked, scores), count))
+
+    def details(self, asked: Ints, scores: Floats) -> dict[str, Any]:
+        return {"method": "targeted", "unfamiliar": round(self.belief(asked, scores).forecast.unfamiliar, 3)}
+
+
+class Sampled(BankSelector):
+    """Draws at random, favouring uncertain items. Unbiased however wrong the bank is."""
+
+    def start(self, pool: Pool, seed: int) -> ItemTest:
+        return _SampledTest(pool, seed)
+
+
+class _SampledTest(BankTest):
+    """Each draw gives an unbiased estimate: the predictions, plus its residual over its chance."""
+
+    def __init__(self, pool: Pool, seed: int) -> None:
+        super().__init__(pool)
+        self._seed = seed
+        # For each draw: its chance, its prediction, the predicted rest, and its estimate's predicted variance.
+        self._draws: Floats = np.empty((0, 4))
+
+    def choose(self, count: int, asked: Ints, scores: Floats) -> Draws:
+        belief = self.belief(asked, scores)
+        weights = np.where(belief.open_weights > 0, self.pool.weights, 0)
+        predicted = belief.forecast.weights @ belief.forecast.chances
+        sizes = weights * np.sqrt(predicted * (1 - predicted) + _DOUBT)
+        # An exponential race is a draw without replacement, in proportion to size.
+        clocks = np.random.default_rng([self._seed, len(asked)]).exponential(size=len(sizes))
+        open_items = np.flatnonzero(sizes)
+        chosen = open_items[np.argsort(clocks[open_items] / sizes[open_items])[:count]]
+
+        def remaining(values: Floats) -> Floats:
+            return np.asarray(values.sum() - np.cumsum(values[chosen]) + values[chosen])
+
+        spreads = np.square(weights) * predicted * (1 - predicted) / np.maximum(sizes, 1e-300)
+        chances = sizes[chosen] / remaining(sizes)
+        rows = [
+            chances,
+            predicted[chosen],
+            remaining(weights * predicted),
+            remaining(sizes) * remaining(spreads),
+        ]
+        self._draws = np.concatenate([self._draws[: len(asked)], np.column_stack(rows)])
+        return Draws(chosen, np.minimum(chances, 1))
+
+    def estimate(self, asked: Ints, scores: Floats) -> Estimate:
+        chances, predicted, rest, expected = self._draws[: len(asked)].T
+        weights = self.pool.weights[asked]
+        known = np.cumsum(weights * scores) - weights * scores
+        estimates = known + rest + weights * (scores - predicted) / chances
+        # Later draws have fewer items to guess at. These shares make uniform draws give the plain mean.
+        left = len(self.pool) - np.arange(len(asked))
+        shares = 1 / (left * (left - 1.0))
+        shares /= shares.sum()
+        score = float(shares @ estimates)
+        seen = float(np.square(shares) @ np.square(estimates - score))
+        # A few answers can miss the rare surprises, so the variance seen is not trusted to be low.
+        variance = max(seen, (seen + float(np.square(shares) @ expected)) / 2)
+        return interval_from_variance(min(1.0, max(0.0, score)), variance, len(asked), len(self.pool))
+
+    def details(self, asked: Ints, scores: Floats) -> dict[str, Any]:
+        return {"method": "sampled"}

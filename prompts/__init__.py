@@ -1,0 +1,1 @@
+"""Jinja2 prompt templates, shared between benchmarks."""

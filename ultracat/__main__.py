@@ -1,0 +1,3 @@
+from ultracat.cli import main
+
+main()

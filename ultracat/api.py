@@ -1,0 +1,74 @@
+"""The Python interface. The command line calls these same functions."""
+
+import asyncio
+import contextlib
+from collections.abc import Coroutine, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ultracat.components.options import validate
+from ultracat.data.results import Run, Simulation
+from ultracat.display.progress import ProgressDisplay
+from ultracat.engine.config import configure, merge_dotted
+from ultracat.engine.runner import execute
+
+if TYPE_CHECKING:
+    from ultracat.irt.bank import Bank
+
+File = str | PathLike[str]
+Benchmark = File | Mapping[str, Any]
+Outcome = TypeVar("Outcome")
+
+
+def run(*benchmarks: Benchmark | Sequence[Benchmark], progress: bool = True, **settings: Any) -> Run:
+    """Evaluate a model on benchmarks, or as a run file says. The settings are those of a run file.
+
+    >>> run("gsm8k", model="openai:gpt-4o", adaptive=True, max_items=100).results[0].score
+    """
+    return wait_for(run_async(*benchmarks, progress=progress, **settings))
+
+
+async def run_async(*benchmarks: Benchmark | Sequence[Benchmark], progress: bool = True, **settings: Any) -> Run:
+    """`run`, on the caller's event loop."""
+    flat = [one for given in benchmarks for one in (given if isinstance(given, list | tuple) else [given])]
+    config = configure(flat, settings)
+    with ProgressDisplay() as display:
+        return await execute(config, display.watch if progress else None)
+
+
+def calibrate(*sources: File, **settings: Any) -> "Bank":
+    """Fit a bank to a response table or to run folders, and write it to `out`."""
+    from ultracat.engine.calibration import CalibrationConfig, run_calibration
+
+    return run_calibration([Path(source) for source in sources], validate(CalibrationConfig, settings, ""))
+
+
+def simulate(*sources: File, **settings: Any) -> Simulation:
+    """Replay adaptive tests from a response table or from finished runs, beside random sampling."""
+    from ultracat.engine.simulation import SimulationConfig, run_simulation
+
+    config = validate(SimulationConfig, merge_dotted({}, settings), "")
+    return run_simulation([Path(source) for source in sources], config)
+
+
+def wait_for(work: Coroutine[Any, Any, Outcome]) -> Outcome:
+    """Run to the end, on another thread if this one already runs an event loop, as a notebook's does."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _on_another_thread(work)
+    return asyncio.run(work)
+
+
+def _on_another_thread(work: Coroutine[Any, Any, Outcome]) -> Outcome:
+    with contextlib.closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+        task = loop.create_task(work)
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise

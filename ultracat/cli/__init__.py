@@ -1,0 +1,43 @@
+"""The `ultracat` command. Each module imports the engine only when its command runs."""
+
+import logging
+import signal
+import sys
+
+import click
+
+from ultracat.cli.calibrate import calibrate
+from ultracat.cli.listing import list_components
+from ultracat.cli.run import run
+from ultracat.cli.show import show
+from ultracat.cli.simulate import simulate
+from ultracat.errors import UserError
+from ultracat.version import __version__
+
+
+@click.group(
+    commands=[run, calibrate, simulate, list_components, show],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__)
+def ultracat() -> None:
+    """Evaluate language models, on whole benchmarks or adaptively."""
+
+
+def main() -> None:
+    log = logging.getLogger("ultracat")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # A scheduler's SIGTERM gets the same clean stop as Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        ultracat(prog_name="ultracat")
+    except (UserError, OSError) as error:
+        from ultracat.display.console import say
+
+        say(f"Error: {error}", "red")
+        for note in getattr(error, "__notes__", ()):
+            say(note)
+        sys.exit(2)

@@ -1,0 +1,40 @@
+"""Options and output that several commands share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+set_option = click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Any setting; see `ultracat show settings`.",
+)
+
+
+def testing_options(command: Command) -> Command:
+    options = [
+        click.option("--max-items", type=int, metavar="N", help="Stop after N items."),
+        click.option("--precision", type=float, metavar="POINTS", help="Stop at this half-width of the interval."),
+        click.option("--bank", metavar="FILE", help="A bank from `ultracat calibrate`."),
+        click.option("--seed", type=int, metavar="N", help="Seed for every random choice (default 0)."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were typed, so that the others do not override a run file."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def print_json(content: object) -> None:
+    import orjson
+
+    click.echo(orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY, default=str))

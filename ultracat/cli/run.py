@@ -1,0 +1,70 @@
+import re
+import shlex
+import sys
+from typing import Any
+
+import click
+
+from ultracat.cli.common import given, json_option, print_json, set_option, testing_options
+from ultracat.errors import UserError
+
+# A header typed out in full, and the credentials or query of a URL.
+_SECRET = re.compile(r"(?<=headers)[.=](?!.*\$\{).*|(?<=://)[^/@]*(?=@)|(?<=\?)\w+=.*")
+
+
+@click.command(short_help="Evaluate a model.")
+@click.argument("targets", nargs=-1, metavar="BENCHMARK[:PROTOCOL]... | RUN.yaml")
+@click.option("--model", metavar="SPEC", help="BACKEND:NAME, such as hf:gpt2 or openai:gpt-4o.")
+@click.option("--base-url", metavar="URL", help="The server of an API model.")
+@click.option("--adaptive/--no-adaptive", default=None, help="Estimate the full score from some of the items.")
+@testing_options
+@click.option("--selector", metavar="NAME", help="How items are chosen; see `ultracat list selectors`.")
+@click.option("--suite", is_flag=True, default=None, help="Add the benchmarks' average, and adapt to that.")
+@click.option("--limit", type=int, metavar="N", help="Use a seeded random sample of N items.")
+@click.option("--concurrency", type=int, metavar="N", help="Requests in flight.")
+@set_option
+@click.option("--out", metavar="DIR", help="The run folder. An existing one is resumed or extended.")
+@click.option("--cache/--no-cache", default=None, help="Reuse replies (the default), or ask anew.")
+@json_option
+def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Evaluate a model on benchmarks. The exit status is 0 only for a complete result.
+
+    \b
+    Examples:
+      ultracat run arc_easy --model hf:HuggingFaceTB/SmolLM2-135M-Instruct
+      ultracat run gsm8k --model openai:gpt-4o --adaptive --max-items 100
+      ultracat run my-run.yaml --set shots=3
+    """
+    from ultracat.api import wait_for
+    from ultracat.display.console import say
+    from ultracat.display.progress import ProgressDisplay
+    from ultracat.display.results import print_run, print_run_notes
+    from ultracat.engine.config import configure, parse_assignments
+    from ultracat.engine.runner import execute
+
+    config = configure(targets, given(flags), parse_assignments(assignments))
+    display = ProgressDisplay()
+
+    def how_to_resume() -> str:
+        folder = ["--out", display.progress.folder] if display.progress and not config.out else []
+        arguments = [_SECRET.sub("***", argument) for argument in sys.argv[1:]]
+        return f"Finished items are saved. To go on, run:\n  {shlex.join(['ultracat', *arguments, *folder])}"
+
+    try:
+        with display:
+            outcome = wait_for(execute(config, display.watch))
+    except KeyboardInterrupt:
+        say(f"Interrupted. {how_to_resume() if display.progress else ''}")
+        sys.exit(130)
+    except (UserError, OSError) as error:
+        if display.progress and display.progress.done > display.progress.errors:
+            error.add_note(how_to_resume())
+        raise
+    if as_json:
+        print_json(outcome)
+    else:
+        print_run(outcome)
+    print_run_notes(outcome)
+    if not outcome.complete:
+        say(f"The result is incomplete; errors.jsonl has the causes. {how_to_resume()}", "bold red")
+        sys.exit(1)

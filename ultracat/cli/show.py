@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ultracat.cli.common import json_option, print_json
+
+if TYPE_CHECKING:
+    from ultracat.irt.bank import Bank
+
+
+@click.command(short_help="Describe a component, a bank, or the settings.")
+@click.argument("name", metavar="NAME | BANK | settings")
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Describe a benchmark's protocols, a component's options, a bank, or the settings of a run.
+
+    \b
+    Examples:
+      ultracat show gsm8k
+      ultracat show gsm8k:leaderboard-v1
+      ultracat show openai
+    """
+    from ultracat.display.components import print_description
+    from ultracat.engine.building import is_yaml
+    from ultracat.engine.describing import describe
+    from ultracat.store.bank_file import read_bank
+
+    if not is_yaml(name) and (Path(name).is_file() or name.endswith(".bank")):
+        show_bank(read_bank(name), as_json, with_items=True)
+    elif as_json:
+        print_json({"components": describe(name)})
+    else:
+        for description in describe(name):
+            print_description(description)
+
+
+def show_bank(bank: "Bank", as_json: bool, with_items: bool) -> None:
+    from ultracat.display.console import print_table
+    from ultracat.display.results import print_bank
+    from ultracat.engine.describing import describe_bank
+
+    if as_json:
+        print_json(describe_bank(bank))
+        return
+    print_bank(bank)
+    if with_items and bank.one_dimensional:
+        names = ("discrimination", "difficulty", "guessing")
+        rows = (
+            [item["id"], *(f"{item[name]:.3f} ± {item[f'{name}_se']:.3f}" for name in names)]
+            for item in describe_bank(bank)["items"]
+        )
+        click.echo()
+        print_table(["Item", *map(str.title, names)], rows, 1)

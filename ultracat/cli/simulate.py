@@ -1,0 +1,58 @@
+from typing import Any
+
+import click
+
+from ultracat.cli.common import given, json_option, print_json, set_option, testing_options
+
+_FEW_MODELS = 12
+
+
+@click.command(short_help="Replay adaptive tests from recorded scores.")
+@click.argument("sources", nargs=-1, required=True, metavar="RESPONSES.csv | RUN_DIR...")
+@testing_options
+@click.option("--selector", "selectors", multiple=True, metavar="NAME", help="Repeat it to compare several.")
+@click.option("--benchmark", metavar="NAME:PROTOCOL", help="Whose items these are.")
+@click.option("--lengths", metavar="N,N", help="Shorter lengths to report as well.")
+@click.option("--repeats", type=int, metavar="N", help="Replay each test taker with N seeds.")
+@set_option
+@json_option
+def simulate(
+    sources: tuple[str, ...],
+    selectors: tuple[str, ...],
+    assignments: tuple[str, ...],
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Set adaptive tests beside the full benchmark and beside random sampling. No model is asked.
+
+    \b
+    Examples:
+      ultracat simulate responses.csv --bank gsm8k.bank --max-items 100
+      ultracat simulate runs/full-run --precision 2 --repeats 50
+    """
+    from ultracat import api
+    from ultracat.display.console import percent, print_table, say
+    from ultracat.display.results import print_summaries
+    from ultracat.engine.config import parse_assignments
+
+    first, *others = ",".join(selectors).split(",")
+    chosen = {"selector": first, "compare": others} if selectors else {}
+    simulation = api.simulate(*sources, **{**given(flags), **chosen, **parse_assignments(assignments)})
+    if as_json:
+        print_json(simulation)
+        return
+    if len(simulation.models) <= _FEW_MODELS:
+        rows = (
+            (
+                one.model,
+                percent(one.full),
+                percent(one.estimate),
+                f"{percent(one.low, 1)} to {percent(one.high, 1)}",
+            )
+            for one in simulation.models
+        )
+        print_table(("Model", "Full", "Estimate", "95% interval"), rows, 1)
+        click.echo()
+    print_summaries(simulation.summary)
+    counts = f"{len(simulation.models):,} test takers, {simulation.total:,} items"
+    say(f"\n{counts}. Error is the mean distance from the full score, in points.", "dim")

@@ -1,0 +1,85 @@
+"""The interface between the engine and a model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from ultracat.components.options import Choices, Options
+from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Message, Prompt, Reply, Request
+from ultracat.errors import UserError
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    chat: bool
+    # None: unknown. A likelihood protocol is then tried when named, but is never the default.
+    likelihood: bool | None
+    # Names the weights for certain, so that replies may be reused between runs. None: not known.
+    identity: str | None = None
+    # Context length in tokens, where `check_fit` can measure requests against it.
+    window: int | None = None
+    concurrency: int = 32
+
+
+class Backend(Options, ABC):
+    """Answers requests, many at a time. Raise RequestError for one request, UserError for the run."""
+
+    # Options that cannot change a reply. They may change on resume and are not in the cache key.
+    operational: ClassVar[frozenset[str]] = frozenset()
+    # Packages whose versions the run folder records.
+    packages: ClassVar[tuple[str, ...]] = ()
+
+    name: str = Field(description="The model, as in BACKEND:NAME.")
+    system: str | None = Field(None, description="System prompt. It heads a plain-text prompt.")
+    postprocessors: Choices | None = Field(
+        None, description="Model-level postprocessors, run before the protocol's own."
+    )
+
+    @abstractmethod
+    async def open(self) -> ModelInfo:
+        """Get ready. Leave slow work, such as loading weights, to the first request."""
+
+    async def close(self) -> None:
+        """Release everything. It is also called after `open` has failed."""
+
+    @abstractmethod
+    async def generate(self, request: GenerationRequest) -> Reply:
+        """Continue the prompt. The reply's text ends before the first stop."""
+
+    async def likelihood(self, request: LikelihoodRequest) -> Reply:
+        """Sum the log-probabilities of each option's tokens."""
+        raise UserError(f"the back end of '{self.name}' gives no log-probabilities")
+
+    def check_fit(self, request: Request) -> None:
+        """Raise PromptTooLongError if the request cannot fit in the window."""
+
+    def measured(self) -> dict[str, Any]:
+        """The settings that decide the replies, free of secrets."""
+        return self.model_dump(mode="json", exclude={*self.operational, "postprocessors"})
+
+    def private_settings(self) -> Any:
+        """Settings that can change a reply but must not be written down. The cache key hashes them."""
+        return None
+
+    def secrets(self) -> list[str]:
+        """Texts that must reach no log and no run folder."""
+        return []
+
+    def notes(self) -> list[str]:
+        """What the reader of the result should know about how the model was asked."""
+        return []
+
+    def redact(self, text: str) -> str:
+        # Placeholder keys such as "x" or "EMPTY" guard nothing, and hiding them would garble the text.
+        for secret in sorted((s for s in self.secrets() if len(s) >= 6), key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return text
+
+    def with_system(self, prompt: Prompt) -> Prompt:
+        if not self.system:
+            return prompt
+        if isinstance(prompt, str):
+            return f"{self.system}\n\n{prompt}"
+        return (Message("system", self.system), *prompt)

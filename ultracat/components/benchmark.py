@@ -1,0 +1,117 @@
+"""The schema of a benchmark file: where the rows are, how they become items, and the protocols."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from ultracat.components.interfaces import Mode
+from ultracat.components.options import Choice, Choices, Names, Options, Texts, validate
+from ultracat.errors import UserError, unknown
+from ultracat.store.files import read_yaml
+
+
+class Fields(Options):
+    """Each is a column's name or a Jinja2 expression over the row's columns."""
+
+    text: str | None = None
+    id: str | None = None
+    choices: str | None = None
+    context: str | None = None
+    subject: str | None = None
+    concepts: str | None = None
+    passage_id: str | None = None
+    problem_id: str | None = None
+    extra: dict[str, str] = Field(default_factory=dict)
+    answers: str | None = None
+    correct: str | None = None
+    solution: str | None = None
+    target_extra: dict[str, str] = Field(default_factory=dict)
+
+
+class Protocol(Options):
+    """How a benchmark is put to a model and scored."""
+
+    description: str = ""
+    mode: Mode = Field("generate", description="Generate a reply, or compare the options' likelihoods.")
+    chat: bool = Field(False, description="Send messages through the chat template, not plain text.")
+    template: Choice = Field(description="A template's name or .jinja file, with its variables.")
+    shots: int = Field(0, ge=0, le=1000, description="Solved examples before the question.")
+    shot_strategy: Choice | None = Field(None, description="The strategy that picks the shots.")
+    strategies: Choices = Field(default_factory=list, description="Further strategies, outermost first.")
+    overflow: Literal["drop_shots", "cut_left"] = Field(
+        "drop_shots", description="What happens to a prompt that is too long."
+    )
+    shuffle_choices: bool | None = Field(None, description="Shuffle the options, with a seed for each item.")
+    max_tokens: int = Field(256, ge=1, description="Limit on generated tokens.")
+    stop: Texts = Field(default_factory=list, description="Texts that end a reply.")
+    temperature: float = Field(0.0, ge=0, description="0 is greedy.")
+    top_p: float = Field(1.0, gt=0, le=1, description="Nucleus sampling's share of probability.")
+    samples: int = Field(1, ge=1, le=10_000, description="Replies for each item; their scores are averaged.")
+    postprocessors: Choices = Field(default_factory=list, description="Task-level postprocessors, in order.")
+    metrics: Choices = Field(min_length=1, description="Metrics, the main one first.")
+    average: Literal["items", "subjects"] = Field("items", description="What the score is a mean over.")
+    subjects: Names | None = Field(None, description="Evaluate only these subjects.")
+    fields: Fields = Field(default_factory=Fields, description="Fields that differ from the benchmark's.")
+    bank: str | None = Field(None, description="The bank for adaptive runs, if not the benchmark's.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Protocol":
+        if "" in self.stop:
+            raise ValueError("a stop cannot be empty")
+        if self.samples > 1 and (self.mode == "likelihood" or not self.temperature):
+            raise ValueError("several samples need generation with a temperature above 0")
+        return self
+
+
+class Defaults(Options):
+    """Protocols in order of preference. The first that the back end can serve runs."""
+
+    chat: Names
+    base: Names
+
+
+class Benchmark(Options):
+    description: str = ""
+    licence: str = ""
+    citation: str = ""
+    source: Choice
+    split: str = "test"
+    shot_split: str | None = None
+    subjects: Names = Field(default_factory=list)
+    fields: Fields
+    # Shared by the protocols that do not name their own.
+    shot_strategy: Choice = Field(default_factory=lambda: Choice(name="fixed_shots"))
+    shuffle_choices: bool = False
+    bank: str | None = None
+    defaults: Defaults | None = None
+    protocols: dict[str, Protocol] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _defaults_exist(self) -> "Benchmark":
+        for name in (*self.preferred(chat=True), *self.preferred(chat=False)):
+            if name not in self.protocols:
+                raise ValueError(unknown("default protocol", name, self.protocols))
+        return self
+
+    def preferred(self, chat: bool) -> list[str]:
+        if self.defaults is None:
+            return list(self.protocols)
+        return self.defaults.chat if chat else self.defaults.base
+
+    def fields_of(self, protocol: Protocol) -> Fields:
+        own: dict[str, Any] = protocol.fields.model_dump(exclude_defaults=True)
+        return self.fields.model_copy(update=own)
+
+
+def read_benchmark(path: Path) -> Benchmark:
+    """`include` names files of protocols, which the benchmark's own protocols extend."""
+    content = read_yaml(path)
+    if isinstance(content, dict) and "include" in content:
+        named = content.pop("include")
+        sets = [read_yaml(path.parent / str(name)) for name in (named if isinstance(named, list) else [named])]
+        sets.append(content.get("protocols", {}))
+        if not all(isinstance(protocols, dict) for protocols in sets):
+            raise UserError(f"{path}: `protocols` and each included file must map names to protocols")
+        content["protocols"] = {name: protocol for protocols in sets for name, protocol in protocols.items()}
+    return validate(Benchmark, content, str(path))

@@ -1,0 +1,79 @@
+"""Loaders, strategies, postprocessors and metrics."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Protocol
+
+from pydantic import Field
+
+from ultracat.components.options import Options
+from ultracat.data.items import Item, Question
+from ultracat.data.requests import Step, Task
+from ultracat.data.results import Answer
+
+Mode = Literal["generate", "likelihood"]
+
+
+class Loader(Options, ABC):
+    """Fetches a dataset's rows. The benchmark file says how a row becomes an item."""
+
+    @abstractmethod
+    def rows(self, split: str, subject: str | None, folder: Path) -> Iterable[Mapping[str, Any]]:
+        """The rows of a split, always in the same order. Relative paths start at `folder`."""
+
+    def text(self, name: str) -> str:
+        """A text that belongs to the benchmark but to no row; `text(name)` in a field's expression."""
+        raise KeyError(name)
+
+
+class Setting(Protocol):
+    """What a strategy may know of the run: never the key of its question, and no score."""
+
+    seed: int
+    shots: int
+
+    def examples(self, question: Question, keep_twins: bool = False) -> Sequence[Item]:
+        """The items that may be its shots. Other rows that ask the same are left out, unless kept."""
+
+    def ids(self, question: Question) -> Sequence[str]:
+        """The ids of the evaluated rows that it was loaded with, in the source's order."""
+
+
+Ask = Callable[[Task], Awaitable[Step]]
+
+
+class Strategy(Options, ABC):
+    """Changes a task before handing it on, or hands it on several times. Strategies form a chain."""
+
+    @abstractmethod
+    async def solve(self, task: Task, ask: Ask, setting: Setting) -> Step:
+        """Return the step whose reply is to be graded. Depend on the arguments alone."""
+
+
+class Postprocessor(Options, ABC):
+    """One link in the chain from a reply to its answer."""
+
+    @abstractmethod
+    def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
+        """The text to hand on, or None if it holds no answer. `cut_off`: the token limit ended it."""
+
+
+class Metric(Options, ABC):
+    """Scores an answer from 0 to 1."""
+
+    mode: ClassVar[Mode] = "generate"
+    label: str | None = Field(None, description="Name in the results, if not the metric's own.")
+
+    @abstractmethod
+    def score(self, answer: Answer, item: Item) -> float:
+        """Score one sample. A generated reply with no answer in it scores 0 without this call."""
+
+    def chosen(self, answer: Answer) -> int:
+        """The option that the model picked, by this metric's reading of the likelihoods."""
+        return answer.logprobs.index(max(answer.logprobs))
+
+    async def grade(self, answers: Sequence[Answer], item: Item) -> float:
+        """Score all samples of an item. Override it to combine them otherwise, or to await a grader."""
+        readable = (answer for answer in answers if answer.text is not None)
+        return sum(self.score(answer, item) for answer in readable) / len(answers)

@@ -1,0 +1,72 @@
+"""The interface of item selection."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from ultracat.components.options import Options
+from ultracat.data.arrays import Floats, Ints
+from ultracat.data.results import Estimate
+from ultracat.irt.bank import Bank
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The items that a test may ask, by position. It holds no text and no score."""
+
+    # Each item's share of the benchmark's score. They sum to 1.
+    weights: Floats
+    # Each item's subject, numbered from 0.
+    subjects: Ints
+    # Each item's concepts, or else its subject. Empty where the items have neither.
+    concepts: list[tuple[str, ...]]
+    bank: Bank | None = None
+    # Each item's row in the bank, or -1 where it is uncalibrated.
+    bank_rows: Ints | None = None
+    # False if the bank's responses are known to come from another protocol.
+    same_protocol: bool = True
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+class Draws(NamedTuple):
+    positions: Ints
+    # Each item's chance of being the one drawn at its turn, where the selector knows it.
+    chances: Floats | None = None
+
+
+class ItemTest(ABC):
+    """One model's test on one pool. `asked` holds positions in the order drawn, `scores` their scores."""
+
+    @abstractmethod
+    def choose(self, count: int, asked: Ints, scores: Floats) -> Draws:
+        """The next `count` items, or none to end the test. Fewer must be the head of more."""
+
+    @abstractmethod
+    def estimate(self, asked: Ints, scores: Floats) -> Estimate:
+        """The score on the whole pool. It is also called with other scores, and with a head of `asked`."""
+
+    def round_size(self, asked: int) -> int:
+        """How many items to choose next. Rounds grow with a long test, where a few answers change little."""
+        return max(32, asked // 16)
+
+    def details(self, asked: Ints, scores: Floats) -> dict[str, Any]:
+        """Anything more for the result, such as an ability."""
+        return {}
+
+
+class Selector(Options, ABC):
+    """Chooses which items to ask, in rounds, and estimates the score on all of them."""
+
+    # True if every item is asked, whatever the scores. They then all go out in one round.
+    exhaustive: ClassVar[bool] = False
+    uses_bank: ClassVar[bool] = False
+
+    @abstractmethod
+    def start(self, pool: Pool, seed: int) -> ItemTest:
+        """Begin a test whose choices depend only on the pool, the seed and the scores."""
+
+    def default_length(self, pool_size: int) -> int:
+        """The length where neither `max_items` nor `precision` is given."""
+        return max(100, pool_size // 10)

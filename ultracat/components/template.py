@@ -1,0 +1,117 @@
+"""Prompt templates: the interface, and its implementation for Jinja2 files."""
+
+import functools
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2 import meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ultracat.components.options import Options
+from ultracat.data.items import LETTERS, Item, Question
+from ultracat.data.requests import Message, Prompt, Task
+from ultracat.errors import UserError, unknown
+
+SANDBOX = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, autoescape=False)
+SANDBOX.globals["letters"] = LETTERS
+_BLOCKS = ("intro", "question", "answer", "option")
+
+
+class Template(Options, ABC):
+    """Turns a task into a prompt. Only its shots carry their keys."""
+
+    @abstractmethod
+    def render(self, task: Task, chat: bool) -> Prompt:
+        """The prompt: messages if `chat`, or else text."""
+
+    def options(self, question: Question) -> tuple[str, ...]:
+        """The text whose likelihood stands for each choice, without a leading space."""
+        return question.choices
+
+    def fingerprint(self) -> Any:
+        """Differs whenever the prompts would, so that a run is not resumed under another template."""
+        return self.model_dump(mode="json")
+
+
+class JinjaTemplate(Template):
+    """A file with the blocks `intro`, `question`, `answer` (of a shot) and `option`, or just a question."""
+
+    path: Path
+    variables: dict[str, Any]
+
+    def render(self, task: Task, chat: bool) -> Prompt:
+        intro = self._block("intro", item=task.question)
+        question = self._block("question", item=task.question)
+        shots = [self._shot(shot) for shot in task.shots]
+        if not chat:
+            parts = [intro, *(f"{asked} {answer}" for asked, answer in shots), question]
+            return "\n\n".join(filter(None, [*parts, *(str(turn.content) for turn in task.turns)]))
+        texts = [*(text for shot in shots for text in shot), question]
+        if intro:
+            texts[0] = f"{intro}\n\n{texts[0]}"
+        messages = (Message("assistant" if at % 2 else "user", text) for at, text in enumerate(texts))
+        return (*messages, *task.turns)
+
+    def options(self, question: Question) -> tuple[str, ...]:
+        if "option" not in self._compiled.blocks:
+            return question.choices
+        return tuple(
+            self._block("option", item=question, choice=choice, index=index)
+            for index, choice in enumerate(question.choices)
+        )
+
+    def fingerprint(self) -> Any:
+        return [self.source, self.variables]
+
+    @functools.cached_property
+    def source(self) -> str:
+        return self.path.read_text(encoding="utf-8-sig")
+
+    @functools.cached_property
+    def _compiled(self) -> jinja2.Template:
+        try:
+            tree = SANDBOX.parse(self.source)
+            used = meta.find_undeclared_variables(tree) - {"item", "target", "choice", "index"}
+            template = SANDBOX.from_string(tree)
+        except jinja2.TemplateSyntaxError as error:
+            raise UserError(f"{self.path}, line {error.lineno}: {error.message}") from None
+        for name in self.variables.keys() - used:
+            raise UserError(f"template {self.path.stem}: {unknown('variable', name, used)}")
+        for name in template.blocks.keys() - _BLOCKS:
+            raise UserError(f"{self.path}: {unknown('block', name, _BLOCKS)}")
+        if template.blocks and ("question" not in template.blocks or tree.find(nodes.Extends)):
+            raise UserError(f"{self.path}: a template with blocks needs its own 'question' block")
+        return template
+
+    @functools.cached_property
+    def _rendered_shots(self) -> dict[int, tuple[Item, tuple[str, str]]]:
+        return {}
+
+    def _shot(self, shot: Item) -> tuple[str, str]:
+        # Keyed by identity; the entry keeps the item alive, so the id is not reused.
+        if id(shot) not in self._rendered_shots:
+            if len(self._rendered_shots) > 20_000:
+                self._rendered_shots.clear()
+            texts = self._block("question", item=shot.question), self._answer(shot)
+            self._rendered_shots[id(shot)] = shot, texts
+        return self._rendered_shots[id(shot)][1]
+
+    def _answer(self, shot: Item) -> str:
+        if "answer" in self._compiled.blocks:
+            return self._block("answer", item=shot.question, target=shot.target)
+        if shot.target.correct:
+            return self.options(shot.question)[shot.target.correct[0]]
+        return shot.target.solution or shot.target.answers[0]
+
+    def _block(self, name: str, **values: Any) -> str:
+        template = self._compiled
+        whole = template.root_render_func if name == "question" else None
+        render = template.blocks.get(name, whole)
+        if render is None:
+            return ""
+        try:
+            return "".join(render(template.new_context({**self.variables, **values})))
+        except Exception as error:
+            raise UserError(f"template {self.path}, item {values['item'].id}: {error}") from error

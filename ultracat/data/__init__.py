@@ -1,0 +1,1 @@
+"""Plain data types. They import nothing else from the project."""

@@ -1,0 +1,63 @@
+"""The one item type that every benchmark is normalised to."""
+
+import hashlib
+import string
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+LETTERS = string.ascii_uppercase
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """All of an item that a template, a strategy or the model may see."""
+
+    id: str
+    text: str
+    choices: tuple[str, ...] = ()
+    context: str = ""
+    subject: str = ""
+    concepts: tuple[str, ...] = ()
+    passage_id: str = ""
+    problem_id: str = ""
+    images: tuple[Image, ...] = ()
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The key. `answers` are accepted texts, which for multiple choice are the letters of `correct`."""
+
+    answers: tuple[str, ...] = ()
+    correct: tuple[int, ...] = ()
+    solution: str = ""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    question: Question
+    target: Target
+
+    def content_hash(self) -> int:
+        """Identifies the item by what it asks and accepts, whatever its id or the order of its options."""
+        question, target = self.question, self.target
+        key = [question.choices[index] for index in target.correct] or target.answers
+        return stable_hash(question.context, question.text, *sorted(question.choices), "", *sorted(key))
+
+
+def label(position: int) -> str:
+    """An option's letter, or past Z its number."""
+    return LETTERS[position] if position < len(LETTERS) else str(position + 1)
+
+
+def stable_hash(*parts: object) -> int:
+    """63 bits that are the same in every process and release. Banks store them."""
+    text = "\x1f".join(" ".join(str(part).split()) for part in parts)
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1

@@ -1,0 +1,137 @@
+"""Answers, scored items and results."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A reply after postprocessing. `text` is None where no answer could be read."""
+
+    text: str | None = None
+    logprobs: tuple[float, ...] = ()
+    options: tuple[str, ...] = ()
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One finished item: a row of items.jsonl. A score of None waits for a person."""
+
+    benchmark: str
+    protocol: str
+    id: str
+    content_hash: str
+    subject: str
+    prompt: Any
+    output: str | None
+    logprobs: tuple[float, ...] | None
+    answer: str | None
+    target: tuple[str, ...]
+    score: float | None
+    scores: dict[str, float | None]
+    unparsed: bool
+    truncated: bool
+    shortened: bool
+    cached: bool
+    prompt_tokens: int
+    completion_tokens: int
+    round: int
+    chance: float | None
+    # Every request and reply, where the item took more than one.
+    steps: list[Any] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A score on the whole benchmark, with its 95% interval."""
+
+    score: float
+    low: float
+    high: float
+
+    @property
+    def half_width(self) -> float:
+        return (self.high - self.low) / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One metric on one benchmark.
+
+    `low` and `high` bound the score on the whole benchmark and close on it as the last item is
+    asked. `stderr` is the benchmark's own noise as a finite sample of questions, and remains.
+    """
+
+    benchmark: str
+    protocol: str
+    metric: str
+    score: float | None
+    low: float
+    high: float
+    stderr: float | None
+    items: int
+    total: int
+    errors: int
+    unparsed: int
+    truncated: int
+    shortened: int
+    average: str
+    selector: str
+    partial: bool
+    complete: bool
+    prompt_tokens: int
+    completion_tokens: int
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """What `ultracat.run` returns and results.json holds."""
+
+    model: str
+    folder: str
+    results: list[Result]
+    complete: bool
+    requests: int
+    cache_hits: int
+    resumed: int
+    seconds: float
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """One recorded test taker's adaptive test, beside its score on all `total` items."""
+
+    model: str
+    full: float
+    estimate: float
+    low: float
+    high: float
+    asked: list[str]
+    total: int
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ReplaySummary:
+    """One selector at one length. `error` is the mean absolute error; `saved` the share of items not asked."""
+
+    selector: str
+    items: float
+    error: float
+    coverage: float
+    half_width: float
+    rank_correlation: float | None
+    saved: float
+    tests: int
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    """`models` holds the first selector's tests."""
+
+    models: list[Replay]
+    summary: list[ReplaySummary]
+    total: int

@@ -1,0 +1,107 @@
+"""Tables of results, replays and banks."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ultracat.data.results import ReplaySummary, Result, Run
+from ultracat.display.console import console, percent, print_table, printable, say
+
+if TYPE_CHECKING:
+    from ultracat.irt.bank import Bank
+
+
+def print_run(run: Run) -> None:
+    headings = (
+        "Benchmark",
+        "Metric",
+        "Score",
+        "95% interval",
+        "Stderr",
+        "Items",
+        "Errors",
+        "Unparsed",
+        "Truncated",
+    )
+    print_table(headings, map(_row, run.results), text_columns=2)
+
+
+def _row(result: Result) -> list[object]:
+    flags = [flag for flag, raised in (("partial", result.partial), ("INCOMPLETE", not result.complete)) if raised]
+    return [
+        "\n".join([result.benchmark, f"  {result.protocol}", *(f"  {flag}" for flag in flags)])
+        if console().width < 120
+        else " ".join([f"{result.benchmark}:{result.protocol}", *(f"({flag})" for flag in flags)]),
+        result.metric,
+        percent(result.score),
+        "exact" if result.low == result.high else f"{percent(result.low, 1)} to {percent(result.high, 1)}",
+        percent(result.stderr),
+        f"{result.items}/{result.total}",
+        result.errors,
+        result.unparsed,
+        result.truncated,
+    ]
+
+
+def print_run_notes(run: Run) -> None:
+    """On stderr, so they also accompany --json."""
+    mains = list({(r.benchmark, r.protocol): r for r in reversed(run.results)}.values())[::-1]
+    own = [result for result in mains if result.average != "benchmarks"]
+    by_subject = [result.benchmark for result in own if result.average == "subjects"]
+    but = f", but over subjects for {', '.join(by_subject)}" if by_subject else ""
+    say(f"\nScores are percentages, and means over items{but}.", "dim")
+    say("The interval is for the whole benchmark's score; stderr is that score's own noise.", "dim")
+    for result in own:
+        if "ability" in (details := result.details):
+            say(f"{result.benchmark}: ability {details['ability']:.2f}, standard error {details['ability_se']:.2f}")
+    prompt, completion = sum(r.prompt_tokens for r in own), sum(r.completion_tokens for r in own)
+    resumed = f", {run.resumed:,} items resumed" if run.resumed else ""
+    say(
+        f"{run.requests:,} requests, {run.cache_hits:,} cache hits{resumed}; {prompt:,} prompt and "
+        f"{completion:,} completion tokens; {run.seconds:,.1f} s",
+        "dim",
+    )
+    for note in run.notes:
+        say(note, "bold yellow" if note.startswith("Warning") else None)
+
+
+def print_summaries(summaries: Iterable[ReplaySummary]) -> None:
+    rows = (
+        (
+            one.selector,
+            f"{one.items:.0f}",
+            percent(one.error),
+            percent(one.half_width),
+            f"{percent(one.coverage, 1)}%",
+            "-" if one.rank_correlation is None else f"{one.rank_correlation:.3f}",
+            f"{percent(one.saved, 1)}%",
+        )
+        for one in summaries
+    )
+    print_table(("Selector", "Items", "Error", "Half-width", "Coverage", "Rank correlation", "Items saved"), rows, 1)
+
+
+def print_bank(bank: "Bank") -> None:
+    about = bank.about
+    dimensions = bank.factors.abilities.shape[1]
+    facts = {
+        "Model": about.model if bank.one_dimensional else f"{dimensions} dimensions, and 3PL curves",
+        "Items": f"{len(bank.ids):,}, known by {'id only' if bank.hashes is None else 'content'}",
+        "Test takers": f"{len(bank.takers):,}, scoring {percent(bank.taker_scores.min(), 1)}% "
+        f"to {percent(bank.taker_scores.max(), 1)}%",
+        "Protocol": about.benchmark and f"{about.benchmark}:{about.protocol}, {about.metric}",
+        "Log-likelihood": bank.one_dimensional and f"{about.log_likelihood:.3f}",
+        "Widening": about.widening > 1 and f"intervals are {about.widening:.2f} times as wide as those below",
+        "Credit": about.credit,
+        "Licence": about.licence,
+    }
+    out = console()
+    for name, fact in facts.items():
+        if fact:
+            out.print(printable(f"{name}: {fact}"), soft_wrap=True)
+    if about.held_out:
+        summaries = [ReplaySummary(**row) for row in about.held_out]
+        out.print(f"\nOn {summaries[0].tests} test takers left out of the fit (error and half-width in points):")
+        print_summaries(summaries)
+        ratio = summaries[len(summaries) // 2 - 1].error / max(summaries[-1].error, 1e-9)
+        verdict = "This bank saves little or nothing: its" if ratio > 0.85 else "Its"
+        out.print(f"{verdict} error is {ratio:.2f} times that of random sampling.")

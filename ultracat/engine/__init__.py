@@ -1,0 +1,1 @@
+"""The one loop: selector, items, template, strategy, back end, postprocessors, metrics."""

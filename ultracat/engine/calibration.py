@@ -1,0 +1,153 @@
+"""`calibrate`: screens the responses, fits a bank, and measures it on test takers that it has not seen."""
+
+import dataclasses
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from ultracat.components.options import Choice, Options
+from ultracat.data.arrays import Ints
+from ultracat.data.results import Replay
+from ultracat.engine.config import Testing
+from ultracat.engine.recordings import read_recording
+from ultracat.engine.replay import BASELINE_SELECTOR, Recording, replay, summarise
+from ultracat.engine.sitting import ADAPTIVE_SELECTOR
+from ultracat.errors import UserError
+from ultracat.irt.bank import About, Bank
+from ultracat.irt.fitting import Responses, extend_bank, fit_bank
+from ultracat.irt.screening import failed_runs, near_copies
+from ultracat.store.bank_file import read_bank, write_bank
+
+log = logging.getLogger("ultracat")
+
+FEWEST_TAKERS = 5
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 60
+_MOST_HELD_OUT = 150
+_BASELINE_TESTS = 500
+_WIDENING_QUANTILE = 0.9
+
+
+class CalibrationConfig(Options):
+    out: Path = Field(description="The bank file to write.")
+    benchmark: str | None = Field(None, description="NAME:PROTOCOL, which ties the bank to the items' content.")
+    irt: Literal["multi", "1pl", "2pl", "3pl"] | None = Field(None, description="The model; by default multi.")
+    extend: Path | None = Field(None, description="Add to this bank, keeping its scale.")
+    credit: str = Field("", description="Whose responses these are.")
+    licence: str = Field("", description="The bank's licence.")
+    held_out: bool = Field(True, description="Measure the bank on test takers left out of a second fit.")
+    seed: int = Field(0, ge=0, description="Seeds the choice of those test takers.")
+
+
+def run_calibration(sources: Sequence[Path], config: CalibrationConfig) -> Bank:
+    if config.out.is_dir() or any(config.out.resolve() == source.resolve() for source in sources):
+        raise UserError(f"{config.out} is a folder or an input. Name a new file for the bank.")
+    recording = read_recording(sources, config.benchmark)
+    recording = _screened(recording)
+    bank = _extended(recording, config, config.extend) if config.extend else _fitted(recording, config)
+    write_bank(bank, config.out)
+    return read_bank(config.out)
+
+
+def _screened(recording: Recording) -> Recording:
+    responses = recording.responses
+    for find, what in ((failed_runs, "failed runs (all zeros)"), (near_copies, "near copies of other rows")):
+        if (found := find(responses.scores)).any():
+            log.info("Left out %d %s.", found.sum(), what)
+            responses = responses.of_takers(np.flatnonzero(~found))
+    answered = np.flatnonzero(~np.isnan(responses.scores).all(0))
+    if len(answered) < len(responses.ids):
+        log.info("Left out %d items that nobody answered.", len(responses.ids) - len(answered))
+    weights = None if recording.weights is None else recording.weights[answered]
+    return dataclasses.replace(recording, responses=responses.of_items(answered), weights=weights)
+
+
+def _fitted(recording: Recording, config: CalibrationConfig) -> Bank:
+    responses = recording.responses
+    takers, items = responses.scores.shape
+    if takers < FEWEST_TAKERS or items < 3:
+        raise UserError(
+            f"a bank needs {FEWEST_TAKERS} different test takers and 3 items, and better 10 or more of each; "
+            f"there are {takers} and {items}"
+        )
+    source = recording.benchmark, recording.protocol, recording.metric
+    bank = fit_bank(responses, About(config.irt or "multi", *source, config.credit, config.licence))
+    return _measured(bank, recording, config.seed) if config.held_out else bank
+
+
+def _measured(bank: Bank, recording: Recording, seed: int) -> Bank:
+    responses = recording.responses
+    length = min(100, len(responses.ids) // 2)
+    lengths = [length // 2] if length > 1 else []
+    adaptive: list[list[Replay]] = []
+    baseline: list[list[Replay]] = []
+    for unseen in _held_out(responses.takers, seed):
+        rest = responses.of_takers(np.setdiff1d(np.arange(len(responses.takers)), unseen))
+        smaller = fit_bank(rest, bank.about, curves_from=bank)
+        tested = dataclasses.replace(recording, responses=responses.of_takers(unseen[:_MOST_HELD_OUT]))
+        testing = Testing(max_items=length, seed=seed)
+        adaptive += replay(tested, smaller, Choice(name=ADAPTIVE_SELECTOR), testing, lengths)
+        # Random tests are cheap, and a steady baseline is worth having.
+        for repeat in range(max(1, _BASELINE_TESTS // min(len(responses.takers), _MOST_HELD_OUT))):
+            testing = Testing(max_items=length, seed=seed + repeat)
+            baseline += replay(tested, None, Choice(name=BASELINE_SELECTOR), testing, lengths)
+    held_out = [
+        dataclasses.asdict(summarise(name, column))
+        for name, takers in ((ADAPTIVE_SELECTOR, adaptive), (BASELINE_SELECTOR, baseline))
+        for column in zip(*takers, strict=True)
+    ]
+    needed = np.quantile([_needed_stretch(state) for states in adaptive for state in states], _WIDENING_QUANTILE)
+    about = dataclasses.replace(bank.about, held_out=held_out, widening=round(float(np.clip(needed, 1, 4)), 3))
+    return dataclasses.replace(bank, about=about)
+
+
+def _needed_stretch(state: Replay) -> float:
+    side = state.high - state.estimate if state.full > state.estimate else state.estimate - state.low
+    return abs(state.full - state.estimate) / max(side, 1e-6)
+
+
+def _held_out(takers: list[str], seed: int) -> Iterator[Ints]:
+    """Folds of whole organisations, as one's models are too alike to test each other, until enough are out."""
+    groups = defaultdict(list)
+    for row, name in enumerate(takers):
+        groups[name.replace("--", "/").partition("/")[0]].append(row)
+    members = list(groups.values())
+    if max(map(len, members)) > len(takers) / 3:
+        members = [[row] for row in range(len(takers))]
+    random = np.random.default_rng(seed)
+    folds: list[list[int]] = [[] for _ in range(_FOLDS)]
+    for group in random.permutation(len(members)):
+        min(folds, key=len).extend(members[group])
+    done = 0
+    for fold in filter(None, folds):
+        if done < _ENOUGH_HELD_OUT:
+            yield random.permutation(fold)
+            done += len(fold)
+
+
+def _extended(recording: Recording, config: CalibrationConfig, path: Path) -> Bank:
+    bank, responses = read_bank(path), recording.responses
+    about = bank.about
+    if config.irt not in (None, about.model):
+        raise UserError(f"{path} is a {about.model} bank, and stays one")
+    if not about.suits(recording.protocol, recording.metric):
+        raise UserError(f"{path} holds responses under '{about.protocol}', not '{recording.protocol}'")
+    rows = responses.rows_in(bank)
+    if bank.hashes is not None and responses.hashes is None and (rows < 0).any():
+        raise UserError(f"{path} knows its items by content, so new ones need --benchmark NAME:PROTOCOL")
+    _check_linked(responses, rows, bank)
+    credit = "; ".join(filter(None, (about.credit, config.credit)))
+    about = dataclasses.replace(about, credit=credit, licence=config.licence or about.licence)
+    return extend_bank(dataclasses.replace(bank, about=about), responses)
+
+
+def _check_linked(responses: Responses, rows: Ints, bank: Bank) -> None:
+    anchored, known = np.isfinite(responses.scores[:, rows >= 0]).sum(1).tolist(), set(bank.takers)
+    for taker, has_anchor in zip(responses.takers, anchored, strict=True):
+        if not has_anchor and taker not in known:
+            raise UserError(f"'{taker}' is not in the bank and answered none of its items, so it has no place")

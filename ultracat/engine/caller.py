@@ -1,0 +1,82 @@
+"""Sends requests to a back end, through the cache, with a cap on those in flight and with retries."""
+
+import asyncio
+import math
+import random
+import time
+
+from ultracat.components.backend import Backend
+from ultracat.data.requests import GenerationRequest, Reply, Request
+from ultracat.errors import RateLimitError, RequestError, TransientError, UnreachableError, UserError
+from ultracat.store.cache import ResponseCache
+
+_FIRST_WAIT = 0.1
+_LONGEST_WAIT = 4.0
+_LONGEST_RETRY_AFTER = 600.0
+_TRIES_FOR_FIRST_CONTACT = 4
+
+
+class Caller:
+    def __init__(self, backend: Backend, concurrency: int, retries: int) -> None:
+        self.backend = backend
+        self.concurrency = concurrency
+        self.replies = 0
+        self.cache_hits = 0
+        self.cache: ResponseCache | None = None
+        self._retries = retries
+        self._slots = asyncio.Semaphore(concurrency)
+        self._paused_until = 0.0
+        self._contacted = False
+
+    async def call(self, request: Request) -> tuple[Reply, bool]:
+        """The reply, and whether it came from the cache."""
+        if self.cache is None:
+            return await self._with_retries(request), False
+        key = self.cache.key(request)
+        if (reply := self.cache.get(key)) is not None:
+            self.cache_hits += 1
+            return reply, True
+        reply = await self._with_retries(request)
+        self.cache.put(key, reply)
+        return reply, False
+
+    async def _with_retries(self, request: Request) -> Reply:
+        failures = 0
+        while True:
+            replies_before = self.replies
+            try:
+                return await self._once(request)
+            except TransientError as error:
+                self._contacted |= not isinstance(error, UnreachableError)
+                if not self._contacted and failures >= min(self._retries, _TRIES_FOR_FIRST_CONTACT - 1):
+                    raise UserError(str(error)) from None
+                if failures >= self._retries or (error.retry_after or 0) > _LONGEST_RETRY_AFTER:
+                    raise
+                limited = isinstance(error, RateLimitError)
+                await self._back_off(failures, error.retry_after, limited)
+                # While others get through, a rate limit is a queue and not a failure.
+                failures += not (limited and self.replies > replies_before)
+
+    async def _back_off(self, failures: int, retry_after: float | None, limited: bool) -> None:
+        # Rate limits usually reset by the minute, so those waits grow longer.
+        longest = _LONGEST_WAIT * (8 if limited and retry_after is None else 1)
+        wait = min(longest, _FIRST_WAIT * 2**failures * (3 if limited else 1)) * random.uniform(0.5, 1)
+        if retry_after is not None:
+            wait = max(retry_after, _FIRST_WAIT) * random.uniform(1, 1.1)
+            if limited:
+                self._paused_until = max(self._paused_until, time.monotonic() + retry_after)
+        await asyncio.sleep(wait)
+
+    async def _once(self, request: Request) -> Reply:
+        async with self._slots:
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            if isinstance(request, GenerationRequest):
+                reply = await self.backend.generate(request)
+            else:
+                reply = await self.backend.likelihood(request)
+                if len(reply.logprobs) != len(request.options) or not all(map(math.isfinite, reply.logprobs)):
+                    raise RequestError(f"expected a finite log-probability for each option: {reply.logprobs}")
+        self.replies += 1
+        self._contacted = True
+        return reply

@@ -1,0 +1,164 @@
+"""A run's configuration, gathered from a YAML file, keywords and `--set`."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, TypeAdapter, ValidationError, model_validator
+
+from ultracat.components.backend import Backend
+from ultracat.components.benchmark import Protocol
+from ultracat.components.options import Choice, Choices, Options, validate
+from ultracat.engine.building import backend_class, is_yaml, split_benchmark
+from ultracat.errors import UserError, unknown
+from ultracat.store.files import parse_yaml, read_yaml
+
+# Keys that change a benchmark itself, not only its protocol.
+SOURCE_KEYS = ("source", "split", "shot_split")
+BENCHMARK_KEYS = ("protocol", *SOURCE_KEYS, *Protocol.model_fields)
+
+
+class Testing(Options):
+    """How items are selected: the part of the configuration that `run` and `simulate` share."""
+
+    selector: Choice | None = Field(None, description="The selector, with its options.")
+    max_items: int | None = Field(None, ge=1, description="Stop after this many items.")
+    precision: float | None = Field(None, gt=0, le=50, description="Stop at this half-width, in points.")
+    round_size: int | None = Field(None, ge=1, description="Items chosen at a time.")
+    seed: int = Field(0, ge=0, description="Seeds selection, random shots and sampling.")
+
+
+class RunConfig(Testing):
+    benchmarks: Choices = Field(min_length=1, description="Each is NAME, NAME:PROTOCOL or a YAML file.")
+    model: Choice = Field(description="BACKEND:NAME, with the back end's options.")
+    adaptive: bool = Field(False, description="Estimate the full score from some of the items.")
+    suite: bool = Field(False, description="Add the benchmarks' average; length and precision apply to it.")
+    bank: Path | None = Field(None, description="A bank to use in place of the shipped one.")
+    limit: int | None = Field(None, ge=1, description="Use a seeded random sample of each benchmark.")
+    concurrency: int | None = Field(None, ge=1, le=4096, description="Requests in flight.")
+    retries: int = Field(9, ge=0, le=100, description="Further tries after a passing failure.")
+    cache: bool = Field(True, description="Reuse replies.")
+    trust_model_name: bool = Field(
+        False, description="Reuse replies between runs even though the model cannot be verified."
+    )
+    out: Path | None = Field(None, description="The run folder. An existing one is resumed or extended.")
+
+    @model_validator(mode="after")
+    def _imply_adaptive(self) -> "RunConfig":
+        self.adaptive = self.adaptive or any((self.max_items, self.precision, self.bank))
+        return self
+
+
+def configure(targets: Iterable[Any], *layers: Mapping[str, Any]) -> RunConfig:
+    """`targets` are benchmarks or a run file. Later layers win, and their keys may be dotted."""
+    settings: dict[str, Any] = {}
+    named: list[Any] = []
+    for target in targets:
+        if isinstance(target, Mapping):
+            named.append(target)
+        elif (run_file := _read_run_file(str(target))) is not None:
+            if settings:
+                raise UserError("give one run file at a time")
+            settings = merge_dotted({}, run_file)
+        else:
+            named.append(str(target))
+    if named:
+        settings["benchmarks"] = named
+    for layer in layers:
+        settings = merge_dotted(settings, layer)
+    if "base_url" in settings:
+        settings = merge(settings, {"model": {"base_url": settings.pop("base_url")}})
+    model = settings.get("model")
+    _distribute(settings)
+    if not model or (isinstance(model, Mapping) and "name" not in model):
+        raise UserError("name a model with --model BACKEND:NAME (see `ultracat list backends`)")
+    return validate(RunConfig, settings, "")
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """KEY=VALUE pairs. A value is JSON or a YAML list or mapping where it can be, and otherwise text."""
+    values: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise UserError(f"--set takes KEY=VALUE, not '{assignment}'")
+        values[key.strip()] = _parse_value(text)
+    return values
+
+
+def merge(base: Any, change: Any) -> Any:
+    """Lay `change` over `base`. A component keeps its options unless another is named in its place."""
+    if isinstance(base, Mapping) and "name" in base and isinstance(change, str):
+        change = {"name": change}
+    if not isinstance(change, Mapping):
+        return change
+    if isinstance(base, str):
+        base = {"name": base}
+    if not isinstance(base, Mapping) or _other_component(base.get("name"), change.get("name")):
+        return dict(change)
+    return {**base, **{key: merge(base.get(key), value) for key, value in change.items()}}
+
+
+def merge_dotted(settings: dict[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in layer.items():
+        *parents, last = str(key).split(".")
+        change = {last: value}
+        for parent in reversed(parents):
+            change = {parent: change}
+        settings = {**settings, **{top: merge(settings.get(top), inner) for top, inner in change.items()}}
+    return settings
+
+
+def _other_component(old: Any, new: Any) -> bool:
+    # Only the part before the colon counts, so another model of one back end keeps the options.
+    return bool(old and new) and str(old).partition(":")[0] != str(new).partition(":")[0]
+
+
+def _parse_value(text: str) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    if text.startswith(("[", "{")):
+        with contextlib.suppress(UserError):
+            return parse_yaml(text, "--set")
+    return text
+
+
+def _read_run_file(target: str) -> Mapping[str, Any] | None:
+    if not is_yaml(target):
+        return None
+    content = read_yaml(Path(target))
+    if not isinstance(content, Mapping):
+        raise UserError(f"{target} must hold settings such as `benchmarks:` and `model:`")
+    return None if "source" in content and "benchmarks" not in content and "model" not in content else content
+
+
+def _distribute(settings: dict[str, Any]) -> None:
+    """Move protocol settings, given for all benchmarks or under one's name, into the benchmarks."""
+    try:
+        choices = TypeAdapter(Choices).validate_python(settings.get("benchmarks") or [])
+    except ValidationError:
+        raise UserError("benchmarks: each must be a name, or a mapping with `name:`") from None
+    names = [split_benchmark(choice.name)[0] for choice in choices]
+    known = {*RunConfig.model_fields, "base_url", *BENCHMARK_KEYS, *names}
+    for key in settings.keys() - known:
+        model_keys = {f"model.{option}" for option in _backend_of(settings).model_fields}
+        raise UserError(unknown("setting", key, known | model_keys))
+    if not choices:
+        raise UserError("name a benchmark or a run file (see `ultracat list benchmarks`)")
+    shared = {key: settings.pop(key) for key in BENCHMARK_KEYS if key in settings and key != "bank"}
+    own = {name: settings.pop(name) for name in set(names) if name in settings}
+    for name, options in own.items():
+        if not isinstance(options, Mapping):
+            raise UserError(f"'{name}' needs a setting after it, as in {name}.shots=3")
+    settings["benchmarks"] = [
+        {**merge(merge(shared, merge_dotted({}, choice.options)), own.get(name, {})), "name": choice.name}
+        for choice, name in zip(choices, names, strict=True)
+    ]
+
+
+def _backend_of(settings: Mapping[str, Any]) -> type[Backend]:
+    with contextlib.suppress(UserError):
+        return backend_class(validate(Choice, settings.get("model"), "model").name)
+    return Backend

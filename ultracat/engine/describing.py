@@ -1,0 +1,86 @@
+"""What `show` says of components, settings and banks, as plain data."""
+
+import dataclasses
+import inspect
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from ultracat.components.benchmark import Protocol
+from ultracat.components.options import Choice
+from ultracat.engine.building import find_benchmark, is_yaml, split_benchmark
+from ultracat.engine.config import RunConfig
+from ultracat.engine.job import resolve
+from ultracat.errors import UserError, unknown
+from ultracat.irt.bank import Bank
+from ultracat.registry import KINDS, installed
+
+
+def describe(spec: str) -> list[dict[str, Any]]:
+    """Everything of that name, which components of different kinds may share."""
+    if spec == "settings":
+        return [
+            {"name": "run", "kind": "settings", "options": _options(RunConfig)},
+            {"name": "protocol", "kind": "settings", "options": _options(Protocol)},
+        ]
+    name, source, _ = split_benchmark(spec)
+    if is_yaml(source):
+        return [{"name": name, "kind": "benchmarks", **_benchmark(spec)}]
+    everything = [entry for kind in KINDS for entry in installed().entries(kind)]
+    found = []
+    for entry in (entry for entry in everything if entry.name == name):
+        loaded = installed().find(entry.kind, name).load()
+        if entry.kind == "benchmarks":
+            facts = _benchmark(spec)
+        elif isinstance(loaded, Path):
+            facts = {"text": loaded.read_text(encoding="utf-8-sig")}
+        else:
+            facts = {"description": inspect.getdoc(loaded), "options": _options(loaded)}
+        found.append({"name": name, "kind": entry.kind, "plugin": entry.plugin, **facts})
+    if not found:
+        raise UserError(unknown("name", name, {"settings", *(entry.name for entry in everything)}))
+    return found
+
+
+def describe_bank(bank: Bank) -> dict[str, Any]:
+    items: list[dict[str, Any]] = [
+        {"id": item, "mean": mean} for item, mean in zip(bank.ids, bank.item_means.tolist(), strict=True)
+    ]
+    if bank.one_dimensional:
+        curves = bank.curves
+        values = {
+            "discrimination": curves.slopes,
+            "difficulty": curves.difficulties,
+            "guessing": curves.guessing,
+        }
+        for (name, column), errors in zip(values.items(), curves.errors.T, strict=True):
+            for item, value, error in zip(items, column.tolist(), errors.tolist(), strict=True):
+                item.update({name: value, f"{name}_se": error})
+    sizes = {"dimensions": bank.factors.abilities.shape[1], "takers": len(bank.takers)}
+    return {**dataclasses.asdict(bank.about), **sizes, "items": items}
+
+
+def _benchmark(spec: str) -> dict[str, Any]:
+    _, source, named = split_benchmark(spec)
+    benchmark, _ = find_benchmark(source)
+    jobs = [resolve(Choice(name=f"{source}:{name}"), None) for name in ([named] if named else benchmark.protocols)]
+    facts = benchmark.model_dump(mode="json", include={"description", "licence", "citation", "source", "split"})
+    protocols = {
+        job.protocol_name: {**job.protocol.model_dump(mode="json", exclude={"fields"}), "bank": job.bank_path}
+        for job in jobs
+    }
+    defaults = {"chat": benchmark.preferred(chat=True), "base": benchmark.preferred(chat=False)}
+    return {**facts, "subjects": benchmark.subjects, "defaults": defaults, "protocols": protocols}
+
+
+def _options(model: type[BaseModel]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "required": field.is_required(),
+            "default": None if field.is_required() or field.default_factory else field.default,
+            "description": field.description or "",
+        }
+        for name, field in model.model_fields.items()
+    ]

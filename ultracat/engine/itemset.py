@@ -1,0 +1,72 @@
+"""A benchmark's items, kept in a temporary file so that memory does not grow with their text."""
+
+import hashlib
+import pickle
+import tempfile
+import weakref
+from array import array
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import orjson
+
+from ultracat.data.arrays import Floats, Ints
+from ultracat.data.items import Item
+from ultracat.errors import UserError
+
+
+class ItemSet:
+    def __init__(self, items: Iterable[Item], name: str) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the set
+        weakref.finalize(self, self._file.close)
+        self._ends = array("q", [0])
+        self.positions: dict[str, int] = {}
+        self.concepts: list[tuple[str, ...]] = []
+        subject_numbers: dict[str, int] = {}
+        subjects = array("q")
+        shared: dict[tuple[str, ...], tuple[str, ...]] = {}
+        digest = hashlib.sha256()
+        for item in items:
+            question = item.question
+            if question.id in self.positions:
+                raise UserError(f"{name}: two items have the id '{question.id}'")
+            self.positions[question.id] = len(self.positions)
+            self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(item)))
+            subjects.append(subject_numbers.setdefault(question.subject, len(subject_numbers)))
+            concepts = question.concepts or ((question.subject,) if question.subject else ())
+            self.concepts.append(shared.setdefault(concepts, concepts))
+            digest.update(_identity(item))
+        if not self.positions:
+            raise UserError(f"{name} has no items")
+        self.ids = list(self.positions)
+        self.subject_names = list(subject_numbers)
+        self.subjects: Ints = np.asarray(subjects)
+        self.digest = digest.hexdigest()[:16]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, position: int) -> Item:
+        start = self._file.seek(self._ends[position])
+        item: Item = pickle.loads(self._file.read(self._ends[position + 1] - start))
+        return item
+
+    def __iter__(self) -> Iterator[Item]:
+        return (self[position] for position in range(len(self)))
+
+    def hashes(self) -> Ints:
+        return np.fromiter((item.content_hash() for item in self), np.int64, len(self))
+
+    def weights(self, average: str) -> Floats:
+        if average == "items":
+            return np.full(len(self), 1 / len(self))
+        sizes = np.bincount(self.subjects)
+        return 1 / (sizes[self.subjects] * len(sizes))
+
+
+def _identity(item: Item) -> bytes:
+    """Spelt out, so that a field added to Item does not make stored runs look like other data."""
+    question, target = item.question, item.target
+    asked = question.id, question.text, question.choices, question.context, question.subject, question.images
+    key = target.answers, target.correct, dict(target.extra)
+    return orjson.dumps([asked, dict(question.extra), key], default=str, option=orjson.OPT_NON_STR_KEYS)

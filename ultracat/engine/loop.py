@@ -1,0 +1,132 @@
+"""The streaming loop: rounds from the schedule, many items in flight, each stored as it finishes."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from ultracat.components.selector import Draws
+from ultracat.data.results import Estimate
+from ultracat.engine.caller import Caller
+from ultracat.engine.exam import Exam
+from ultracat.engine.schedule import Schedule
+from ultracat.engine.sitting import Sitting
+from ultracat.errors import RequestError, TransientError, UserError
+from ultracat.store.run_folder import RunFolder
+
+# Items that wait to be retried hold no request slot, so there are more workers than slots.
+_WORKERS_PER_SLOT = 4
+
+
+@dataclass
+class Progress:
+    """Changed in place as the run goes. A display reads it when it likes."""
+
+    folder: str
+    expected: int
+    done: int = 0
+    resumed: int = 0
+    errors: int = 0
+    benchmark: str = ""
+    # An adaptive run's estimate after its latest round.
+    estimate: Estimate | None = None
+    # Of the current benchmark's finished items.
+    score_sum: float = 0.0
+    scored: int = 0
+
+
+class Watcher(Protocol):
+    def __call__(self, progress: Progress) -> None:
+        """Called once, when the items start to go out."""
+
+
+class _Work(NamedTuple):
+    sitting: Sitting
+    position: int
+    round: int
+    chance: float | None
+
+
+class Loop:
+    def __init__(self, sittings: list[Sitting], schedule: Schedule, caller: Caller, folder: RunFolder) -> None:
+        self.progress = Progress(str(folder.path), schedule.expected_length())
+        self.failures: Counter[str] = Counter()
+        self.halted = False
+        self._sittings = {sitting.exam: sitting for sitting in sittings}
+        self._schedule = schedule
+        self._caller = caller
+        self._folder = folder
+        self._workers = caller.concurrency * _WORKERS_PER_SLOT
+        self._failures_in_a_row = 0
+        self._sums = {sitting: [0.0, 0] for sitting in sittings}
+
+    async def run(self) -> None:
+        for number, chosen in enumerate(self._schedule.rounds()):
+            work = self._unfinished(chosen, number)
+            size = sum(len(draws.positions) for _, draws in chosen)
+            try:
+                async with asyncio.TaskGroup() as group:
+                    for _ in range(min(self._workers, size)):
+                        group.create_task(self._work(work))
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+            for exam, draws in chosen:
+                sitting = self._sittings[exam]
+                exam.record(draws.positions, sitting.scores[0, sitting.members[draws.positions]])
+            if self.halted:
+                return
+            if not chosen[0][0].selector.exhaustive:
+                self.progress.benchmark = self._sittings[chosen[0][0]].job.name
+                self.progress.estimate = chosen[0][0].estimate()
+                self.progress.expected = self._schedule.expected_length()
+
+    def _unfinished(self, chosen: list[tuple[Exam, Draws]], number: int) -> Iterator[_Work]:
+        for exam, draws in chosen:
+            sitting = self._sittings[exam]
+            for turn, position in enumerate(sitting.members[draws.positions]):
+                if sitting.finished[position]:
+                    self.progress.resumed += 1
+                    self._advance(sitting, position)
+                elif not self.halted:
+                    chance = None if draws.chances is None else float(draws.chances[turn])
+                    yield _Work(sitting, int(position), number, chance)
+
+    async def _work(self, work: Iterator[_Work]) -> None:
+        for sitting, position, number, chance in work:
+            item = sitting.job.items[position]
+            try:
+                record = await sitting.pipeline.evaluate(item, number, chance)
+            except UserError:
+                raise
+            except Exception as error:
+                self._fail(sitting, item.question.id, error)
+                continue
+            self._folder.add(record)
+            sitting.add(record)
+            self._failures_in_a_row = 0
+            self._advance(sitting, position)
+            if record.cached:
+                # Nothing was awaited, and Ctrl-C needs a turn of the event loop.
+                await asyncio.sleep(0)
+
+    def _advance(self, sitting: Sitting, position: int) -> None:
+        progress, sums = self.progress, self._sums[sitting]
+        sums[0] += float(sitting.scores[0, position])
+        sums[1] += 1
+        progress.done += 1
+        if progress.estimate is None:
+            progress.benchmark, progress.score_sum, progress.scored = sitting.job.name, sums[0], int(sums[1])
+
+    def _fail(self, sitting: Sitting, item: str, error: Exception) -> None:
+        message = str(error) if isinstance(error, RequestError) else f"{type(error).__name__}: {error}"
+        message = self._caller.backend.redact(message)
+        self._folder.add_error(sitting.job.name, item, message)
+        if len(self.failures) < 100 or message in self.failures:
+            self.failures[message] += 1
+        self.progress.done += 1
+        self.progress.errors += 1
+        # A server that is down, or refuses everything, is not sent the whole benchmark.
+        nothing_works = self.progress.errors == self.progress.done
+        self._failures_in_a_row += isinstance(error, TransientError) or nothing_works
+        self.halted |= self._failures_in_a_row >= max(32, self._workers)

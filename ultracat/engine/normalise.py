@@ -1,0 +1,109 @@
+"""Turns a dataset's rows into items, as the benchmark's `fields` say."""
+
+import functools
+import random
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jinja2
+
+from ultracat.components.benchmark import Fields
+from ultracat.components.template import SANDBOX
+from ultracat.data.items import LETTERS, Item, Question, Target, label, stable_hash
+from ultracat.errors import UserError, unknown
+
+Row = Mapping[str, Any]
+
+
+class Normaliser:
+    def __init__(self, fields: Fields, shuffle: bool, text: Callable[[str], str]) -> None:
+        if fields.text is None:
+            raise UserError("the benchmark's fields need `text`, the question")
+        if not (fields.answers or fields.correct or fields.target_extra):
+            raise UserError("the benchmark's fields need a key: `answers`, or `choices` with `correct`")
+        self._fields = fields
+        self._shuffle = shuffle
+        self._text = functools.cache(text)
+
+    def item(self, row: Row, number: int, subject: str | None, where: str) -> Item:
+        try:
+            return self._item(row, f"{subject}/{number}" if subject else str(number), subject or "")
+        except (ValueError, TypeError, LookupError, ArithmeticError, jinja2.TemplateError) as error:
+            raise UserError(f"{where}, row {number}: {error}") from None
+
+    def _item(self, row: Row, row_id: str, subject: str) -> Item:
+        fields = self._fields
+        item_id = self._string(fields.id, row) or row_id
+        choices = self._strings(fields.choices, row)
+        correct = self._correct(row, len(choices))
+        if self._shuffle:
+            # Seeded by the item alone, so that runs with any seed measure the same thing.
+            draw = random.Random(stable_hash("choices", item_id)).random
+            order = sorted(range(len(choices)), key=lambda _: draw())
+            choices = tuple(choices[index] for index in order)
+            correct = tuple(sorted(order.index(index) for index in correct))
+        answers = self._strings(fields.answers, row) or tuple(label(index) for index in correct)
+        if fields.answers and not any(answer.strip() for answer in answers):
+            raise ValueError("its answer is empty")
+        question = Question(
+            id=item_id,
+            text=self._string(fields.text, row),
+            choices=choices,
+            context=self._string(fields.context, row),
+            subject=self._string(fields.subject, row) or subject,
+            concepts=self._strings(fields.concepts, row),
+            passage_id=self._string(fields.passage_id, row),
+            problem_id=self._string(fields.problem_id, row),
+            extra={name: self._value(source, row) for name, source in fields.extra.items()},
+        )
+        if not (question.text.strip() or question.context.strip() or choices):
+            raise ValueError("its question is empty")
+        extra = {name: self._value(source, row) for name, source in fields.target_extra.items()}
+        return Item(question, Target(answers, correct, self._string(fields.solution, row), extra))
+
+    def _correct(self, row: Row, choices: int) -> tuple[int, ...]:
+        """From letters, or from positions counted from 0."""
+        if self._fields.correct is None:
+            return ()
+        keys = _listed(self._value(self._fields.correct, row))
+        positions = tuple(_position(key) for key in keys)
+        if not positions or not all(0 <= position < choices for position in positions):
+            raise ValueError(f"its key {keys} is not among its {choices} choices, counted from 0")
+        return positions
+
+    def _string(self, source: str | None, row: Row) -> str:
+        value = None if source is None else self._value(source, row)
+        return "" if value is None else str(value)
+
+    def _strings(self, source: str | None, row: Row) -> tuple[str, ...]:
+        return () if source is None else tuple(map(str, _listed(self._value(source, row))))
+
+    def _value(self, source: str, row: Row) -> Any:
+        if source in row:
+            return row[source]
+        if source.isidentifier() and source not in ("none", "row"):
+            raise ValueError(unknown("column", source, row))
+        value = _compiled(source)({"text": self._text, "flagged": _flagged, "row": row, **row})
+        if isinstance(value, jinja2.Undefined):
+            raise ValueError(f"`{source}` is undefined; the columns are {', '.join(row)}")
+        return value
+
+
+@functools.cache
+def _compiled(source: str) -> Callable[[Row], Any]:
+    return SANDBOX.compile_expression(source, undefined_to_none=False)
+
+
+def _flagged(flags: list[Any]) -> list[int]:
+    return [position for position, flag in enumerate(flags) if flag]
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int | float) else list(value)
+
+
+def _position(key: Any) -> int:
+    text = str(key).strip().upper()
+    return LETTERS.index(text) if len(text) == 1 and text in LETTERS else int(key)

@@ -1,0 +1,39 @@
+"""The lines under the result table: whatever a reader must know before trusting the score."""
+
+from collections.abc import Iterator
+
+from ultracat.data.results import Result
+from ultracat.engine.loop import Loop
+from ultracat.engine.sitting import Sitting
+
+# The share of items from which unreadable replies say more about the settings than about the model.
+_MANY = 0.05
+
+
+def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop) -> Iterator[str]:
+    for sitting in sittings:
+        job = sitting.job
+        main = next(r for r in results if (r.benchmark, r.protocol) == (job.name, job.label))
+        yield from sitting.notes
+        if job.changes:
+            yield f"{job.key} ran with its own {', '.join(job.changes)}."
+        if main.partial:
+            yield f"{job.name} is partial: a random {len(sitting.members):,} of {main.total:,} items."
+        if main.shortened:
+            how = "lost whole shots" if job.protocol.overflow == "drop_shots" else "were shortened"
+            yield f"{job.name}: {main.shortened:,} prompts {how} to fit the model's context."
+        if main.truncated > _MANY * main.items:
+            yield (
+                f"Warning: {main.truncated:,} of {main.items:,} {job.name} replies were cut off or empty "
+                f"and count as wrong. Raise the limit of {job.protocol.max_tokens:,} tokens: "
+                f"--set max_tokens={4 * job.protocol.max_tokens}"
+            )
+        if main.unparsed > _MANY * main.items:
+            yield (
+                f"Warning: no answer could be read in {main.unparsed:,} of {main.items:,} {job.name} replies, "
+                "which count as wrong. Look at `output` in items.jsonl."
+            )
+    if loop.halted:
+        yield "Warning: stopped early, because every request was failing."
+    for message, count in loop.failures.most_common(3):
+        yield f"Warning: {count:,} item{'s' if count > 1 else ''} failed: {message}"

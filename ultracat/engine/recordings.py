@@ -1,0 +1,142 @@
+"""Gathers recorded scores from a response table or from run folders, and ties them to a benchmark's items."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ultracat.components.options import Choice
+from ultracat.engine.itemset import ItemSet
+from ultracat.engine.job import Job, resolve
+from ultracat.engine.replay import Recording
+from ultracat.errors import UserError
+from ultracat.irt.fitting import Responses
+from ultracat.store.run_folder import read_manifest, read_records
+from ultracat.store.tables import item_notes, read_responses
+
+log = logging.getLogger("ultracat")
+
+
+def read_recording(sources: Sequence[Path], benchmark: str | None, whole_runs: bool = False) -> Recording:
+    """With `whole_runs`, a run folder that lacks some of its benchmark's items is refused."""
+    if sources and all(source.is_dir() for source in sources):
+        return _from_runs(sources, benchmark, whole_runs)
+    for source in sources:
+        if not source.exists():
+            raise UserError(f"there is no file or folder {source}")
+    if len(sources) != 1:
+        raise UserError("give one response table, or any number of run folders")
+    responses = read_responses(sources[0])
+    answered = ~np.isnan(responses.scores)
+    if not answered.any():
+        raise UserError(f"{sources[0]} holds no scores")
+    if silent := int((~answered.any(1)).sum()):
+        log.warning("Left out %d test takers with no answers.", silent)
+        responses = responses.of_takers(np.flatnonzero(answered.any(1)))
+    if benchmark is None:
+        return Recording(responses)
+    if ":" not in benchmark:
+        raise UserError(f"name the protocol that the responses came from: --benchmark {benchmark}:PROTOCOL")
+    return _tied(responses, resolve(Choice(name=benchmark), None), sources[0])
+
+
+def _tied(responses: Responses, job: Job, path: Path) -> Recording:
+    items = job.items
+    positions = _by_name(responses.ids, items)
+    texts = {item: note["text"] for item, note in item_notes(path).items() if "text" in note}
+    if texts:
+        positions = _by_text([texts.get(item) for item in responses.ids], positions, items)
+    found = np.flatnonzero(np.array(positions) >= 0)
+    if len(found) < len(positions) * (0.5 if texts else 1):
+        stray = responses.ids[positions.index(-1)]
+        why = "has another text in the items file" if texts else "is no id and no row number from 0"
+        raise UserError(f"{path} does not fit {job.name}: column '{stray}' {why}")
+    if len(found) < len(positions):
+        log.warning("Left out %d columns whose text is not in %s.", len(positions) - len(found), job.name)
+    places = np.array(positions)[found]
+    responses = dataclasses.replace(
+        responses.of_items(found),
+        hashes=items.hashes()[places],
+        concepts=[items.concepts[at] for at in places],
+    )
+    metric = job.protocol.metrics[0]
+    label = metric.options.get("label") or metric.name
+    return Recording(responses, job.name, job.label, label, items.weights(job.protocol.average)[places])
+
+
+def _by_name(columns: list[str], items: ItemSet) -> list[int]:
+    if any(column in items.positions for column in columns):
+        return [items.positions.get(column, -1) for column in columns]
+    return [int(column) if column.isdecimal() and int(column) < len(items) else -1 for column in columns]
+
+
+def _by_text(texts: list[str | None], positions: list[int], items: ItemSet) -> list[int]:
+    """Keep a position whose item has the column's text, or else take the one item that has it."""
+    own = [" ".join(item.question.text.split()) for item in items]
+    unique: dict[str, int] = {}
+    for position, text in enumerate(own):
+        unique[text] = -1 if text in unique else position
+    checked = []
+    for given, position in zip(texts, positions, strict=True):
+        text = " ".join(str(given).split())
+        agrees = given is None or (position >= 0 and own[position] == text)
+        checked.append(position if agrees else unique.get(text, -1))
+    return checked
+
+
+def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool) -> Recording:
+    manifests = [read_manifest(folder) for folder in folders]
+    key = _one_benchmark([manifest["measured"]["benchmarks"] for manifest in manifests], folders, benchmark)
+    first = manifests[0]["measured"]["benchmarks"][key]
+    columns: dict[str, tuple[int, int, str]] = {}
+    rows = []
+    for folder, manifest in zip(folders, manifests, strict=True):
+        measured = manifest["measured"]["benchmarks"][key]
+        for setting in (name for name in first if name != "postprocessors" and measured.get(name) != first[name]):
+            raise UserError(f"{folder} and {folders[0]} differ in {setting}, so their scores do not mix")
+        row = {}
+        for record in read_records(folder):
+            if f"{record.benchmark}:{record.protocol}" == key and record.score is not None:
+                entry = len(columns), int(record.content_hash, 16), record.subject
+                row[columns.setdefault(record.id, entry)[0]] = record.score
+                metric = next(iter(record.scores))
+        if not row or (whole_runs and len(row) < measured["total"]):
+            raise UserError(f"{folder} holds {len(row):,} of {measured['total']:,} items. Finish the run first.")
+        rows.append(row)
+    scores = np.full((len(rows), len(columns)), np.nan)
+    for number, row in enumerate(rows):
+        scores[number, list(row)] = list(row.values())
+    subjects = [subject for _, _, subject in columns.values()]
+    responses = Responses(
+        _names(manifests, folders),
+        list(columns),
+        scores,
+        [(subject,) if subject else () for subject in subjects],
+        np.array([content for _, content, _ in columns.values()]),
+    )
+    # Items are stored as they finish, which differs from run to run.
+    order = np.array(sorted(range(len(columns)), key=lambda at: (len(responses.ids[at]), responses.ids[at])))
+    _, subject, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
+    weights = 1 / sizes[subject][order] if first["average"] == "subjects" else None
+    return Recording(responses.of_items(order), key.partition(":")[0], first["label"], metric, weights)
+
+
+def _one_benchmark(held: list[dict[str, object]], folders: Sequence[Path], wanted: str | None) -> str:
+    keys = sorted({key for own in held for key in own if wanted in (None, key, key.partition(":")[0])})
+    if len(keys) != 1:
+        found = ", ".join(sorted({key for own in held for key in own}))
+        raise UserError(f"the runs hold {found}. Choose one with --benchmark NAME:PROTOCOL")
+    for folder, own in zip(folders, held, strict=True):
+        if keys[0] not in own:
+            raise UserError(f"{folder} holds no run of {keys[0]}")
+    return keys[0]
+
+
+def _names(manifests: list[dict[str, Any]], folders: Sequence[Path]) -> list[str]:
+    names = [manifest["config"]["model"]["name"] for manifest in manifests]
+    return [
+        name if names.count(name) == 1 else f"{name} ({path.name})" for name, path in zip(names, folders, strict=True)
+    ]

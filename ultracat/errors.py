@@ -1,0 +1,47 @@
+"""The errors that cross the boundary between the core, its plugins and the user."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Something the user can put right. It ends the run and is shown without a traceback."""
+
+
+class RequestError(Exception):
+    """One request failed. Its item counts as an error, never as a wrong answer."""
+
+
+class TransientError(RequestError):
+    """A request failed in a way that asking again may cure."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RateLimitError(TransientError):
+    """The server asks for fewer requests."""
+
+
+class UnreachableError(TransientError):
+    """No connection could be made."""
+
+
+class PromptTooLongError(RequestError):
+    """The request does not fit in the model's context. The engine drops a shot and asks again."""
+
+
+class UnfinishedError(Exception):
+    """A postprocessor found that the reply stops before its answer begins."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Describe a misspelt name, with the nearest match or else the choices."""
+    choices = sorted(known)
+    nearest = [choice for choice in choices if choice.endswith(f".{name}")]
+    nearest += difflib.get_close_matches(name.lower(), choices, n=1)
+    if nearest:
+        return f"unknown {what} '{name}'. Did you mean '{nearest[0]}'?"
+    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
+    return f"unknown {what} '{name}'. Choose from: {listed or '(none)'}"

@@ -1,0 +1,56 @@
+"""Every hook: the plugin author's reference.
+
+A plugin is a module named in the `ultracat` entry-point group. Each hook runs once, when its kind
+of component is first needed, and calls `register(name, source)` for each component it supplies.
+`source` is a class, or "module:Class" to put off the import until the component is used.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("ultracat")
+hookimpl = pluggy.HookimplMarker("ultracat")
+
+Register = Callable[[str, type | str | Path], None]
+
+
+@hookspec
+def ultracat_benchmarks(register: Register) -> None:
+    """Register the `Path` of each benchmark's YAML file."""
+
+
+@hookspec
+def ultracat_loaders(register: Register) -> None:
+    """Register `Loader` classes, which fetch a dataset's rows."""
+
+
+@hookspec
+def ultracat_templates(register: Register) -> None:
+    """Register the `Path` of each Jinja2 template, or `Template` classes."""
+
+
+@hookspec
+def ultracat_strategies(register: Register) -> None:
+    """Register `Strategy` classes, which choose shots and decide how a question is put."""
+
+
+@hookspec
+def ultracat_postprocessors(register: Register) -> None:
+    """Register `Postprocessor` classes, which read the answer out of a reply."""
+
+
+@hookspec
+def ultracat_metrics(register: Register) -> None:
+    """Register `Metric` classes, which score an answer against the key."""
+
+
+@hookspec
+def ultracat_selectors(register: Register) -> None:
+    """Register `Selector` classes, which choose the items to ask and estimate the full score."""
+
+
+@hookspec
+def ultracat_backends(register: Register) -> None:
+    """Register `Backend` classes, which answer requests. The name is the prefix in `name:MODEL`."""

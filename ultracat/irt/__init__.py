@@ -1,0 +1,22 @@
+"""Item response models: arrays in, arrays out."""
+
+from ultracat.irt.bank import About, Bank, Curves, Factors
+from ultracat.irt.belief import Belief
+from ultracat.irt.curves import Ability, eap_ability, information, ml_ability, probability
+from ultracat.irt.prior import prior_for
+from ultracat.irt.targeting import most_telling
+
+__all__ = [
+    "Ability",
+    "About",
+    "Bank",
+    "Belief",
+    "Curves",
+    "Factors",
+    "eap_ability",
+    "information",
+    "ml_ability",
+    "most_telling",
+    "prior_for",
+    "probability",
+]

@@ -1,0 +1,100 @@
+"""A bank: what calibration learnt about a benchmark's items. It holds no item text."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ultracat.data.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One ability: P(right) = guessing + (1 - guessing) / (1 + exp(-(slope * ability + intercept)))."""
+
+    slopes: Floats
+    intercepts: Floats
+    guessing: Floats
+    # Standard errors of discrimination, difficulty and guessing, a row for each item.
+    errors: Floats
+
+    @property
+    def difficulties(self) -> Floats:
+        return -self.intercepts / np.where(np.abs(self.slopes) < 1e-6, 1e-6, self.slopes)
+
+    def of(self, rows: Ints) -> "Curves":
+        return Curves(self.slopes[rows], self.intercepts[rows], self.guessing[rows], self.errors[rows])
+
+
+@dataclass(frozen=True)
+class Factors:
+    """Several abilities: logit P(right) = loadings @ abilities + intercept."""
+
+    # A row for each item, with its intercept last.
+    loadings: Floats
+    # The variance of each item's intercept, and the mean variance of its loadings.
+    noise: Floats
+    # A row for each test taker, and the covariance of a typical row's error.
+    abilities: Floats
+    ability_noise: Floats
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Gaussian clusters of test takers, in the space of the factors."""
+
+    weights: Floats
+    means: Floats
+    covariances: Floats
+
+
+@dataclass(frozen=True)
+class About:
+    model: str
+    benchmark: str | None = None
+    protocol: str | None = None
+    metric: str | None = None
+    credit: str = ""
+    licence: str = ""
+    # Of the one-dimensional curves, over the test takers they were fitted to.
+    log_likelihood: float | None = None
+    # Error and coverage on test takers left out of a fit, by selector and length.
+    held_out: list[dict[str, Any]] = field(default_factory=list)
+    # Intervals are stretched by this, where those held-out intervals were too narrow.
+    widening: float = 1.0
+
+    def suits(self, protocol: str | None, metric: str | None) -> bool:
+        """False only if the responses are known to have come from another protocol or metric."""
+        return None in (protocol, self.protocol) or (protocol, metric) == (self.protocol, self.metric)
+
+
+@dataclass(frozen=True)
+class Bank:
+    about: About
+    ids: list[str]
+    hashes: Ints | None
+    concepts: list[tuple[str, ...]]
+    item_means: Floats
+    takers: list[str]
+    taker_scores: Floats
+    curves: Curves
+    # In a one-dimensional bank these repeat the curves.
+    factors: Factors
+    clusters: Mixture
+
+    @property
+    def one_dimensional(self) -> bool:
+        return self.about.model != "multi"
+
+    def rows_of_ids(self, ids: Iterable[str]) -> Ints:
+        return _rows(self.ids, ids)
+
+    def rows_of_hashes(self, hashes: Ints) -> Ints:
+        return _rows([] if self.hashes is None else self.hashes.tolist(), hashes.tolist())
+
+
+def _rows(known: Iterable[Hashable], wanted: Iterable[Hashable]) -> Ints:
+    """The place of each wanted key among the known ones, or -1."""
+    places = {key: row for row, key in enumerate(known)}
+    return np.array([places.get(key, -1) for key in wanted], np.intp)

@@ -1,0 +1,131 @@
+"""The posterior over kinds of model, and the benchmark score that it predicts.
+
+Answers are absorbed one at a time by assumed-density filtering (Minka, 2001). Asked items count as
+answered and the rest as predicted.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ultracat.data.arrays import Floats, Ints
+from ultracat.data.results import Estimate
+from ultracat.irt.curves import sigmoid
+from ultracat.irt.factors import damping
+from ultracat.irt.prior import Prior
+
+_NEGLIGIBLE = 2e-4
+# The weight that a familiar kind keeps when it needs a score outside the bank's range.
+OUT_OF_RANGE = 0.2
+# Linearising leaves the posterior a little too sure, and more so where the bank is stretched.
+STRETCH = 1.05
+EDGE_STRETCH = 0.4
+UNFAMILIAR_STRETCH = 0.3
+
+_erf = np.frompyfunc(math.erf, 1, 1)
+
+
+def _normal_cdf(values: Floats) -> Floats:
+    return np.asarray(_erf(values / math.sqrt(2)), float) / 2 + 0.5
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """By kind, for those that still have weight. Items already asked have slope 0."""
+
+    weights: Floats
+    scores: Floats
+    deviations: Floats
+    covariances: Floats
+    # The covariance of the features' weights with the benchmark score.
+    leverage: Floats
+    # [kind, item]
+    chances: Floats
+    slopes: Floats
+    unfamiliar: float
+
+
+class Belief:
+    def __init__(self, prior: Prior, item_weights: Floats) -> None:
+        self.prior = prior
+        self.item_weights = item_weights
+        # Of the items not yet asked; 0 for the others.
+        self.open_weights = item_weights.astype(np.float32)
+        self._asked: list[int] = []
+        self._scores: list[float] = []
+        self._log_weights = np.log(prior.weights)
+        self._means = prior.means.copy()
+        self._covariances = prior.covariances.copy()
+        self._variances = prior.variances.copy()
+
+    def given(self, asked: Ints, scores: Floats) -> Self:
+        """The belief after these answers: this one brought up to date, or a new one if they differ."""
+        done = len(self._asked)
+        if asked[:done].tolist() != self._asked or scores[:done].tolist() != self._scores:
+            return type(self)(self.prior, self.item_weights).given(asked, scores)
+        for position, score in zip(asked[done:].tolist(), scores[done:].tolist(), strict=True):
+            self._absorb(position, score)
+        return self
+
+    def _absorb(self, position: int, score: float) -> None:
+        prior = self.prior
+        feature = prior.features[position].astype(float)
+        direction = self._covariances @ feature
+        factor = damping(direction @ feature + prior.own_variances[:, position])
+        known = np.clip(sigmoid(factor * (self._means @ feature)), 1e-6, 1 - 1e-6)
+        chance = np.clip(prior.floors[:, position] + prior.spans[:, position] * known, 1e-6, 1 - 1e-6)
+        slope = prior.spans[:, position] * factor * known * (1 - known)
+        gain = slope / (chance * (1 - chance))
+        self._log_weights += score * np.log(chance) + (1 - score) * np.log1p(-chance)
+        self._means += direction * (gain * (score - chance))[:, None]
+        learnt = direction * np.sqrt(gain * slope)[:, None]
+        self._covariances -= learnt[:, :, None] * learnt[:, None, :]
+        self._variances -= np.square(learnt.astype(np.float32) @ prior.features.T)
+        self.open_weights[position] = 0
+        self._asked.append(position)
+        self._scores.append(score)
+        vars(self).pop("forecast", None)
+
+    @functools.cached_property
+    def forecast(self) -> Forecast:
+        prior, weights = self.prior, np.exp(self._log_weights - self._log_weights.max())
+        live = weights > _NEGLIGIBLE * weights.sum()
+        factor = damping(self._variances[live])
+        known = sigmoid(factor * (self._means[live].astype(np.float32) @ prior.features.T))
+        rise = prior.spans[live] * known
+        chances = prior.floors[live] + rise
+        slopes = factor * rise * (1 - known) * (self.open_weights > 0)
+
+        scores = self.item_weights[self._asked] @ self._scores + chances @ self.open_weights
+        gradients = (slopes * self.open_weights) @ prior.features
+        leverage = np.matvec(self._covariances[live], gradients)
+        luck = (chances * (1 - chances)) @ np.square(self.open_weights)
+        deviations = np.sqrt(np.maximum(np.vecdot(gradients, leverage) + luck, 1e-12))
+
+        # A cluster's Gaussian tail reaches past the bank's best test taker, where it knows nothing.
+        trust = OUT_OF_RANGE + (1 - OUT_OF_RANGE) * self._in_range(scores, deviations)
+        weights = weights[live] * np.where(prior.familiar[live], trust, 1)
+        weights /= weights.sum()
+        unfamiliar = float(weights[~prior.familiar[live]].sum())
+        return Forecast(weights, scores, deviations, self._covariances[live], leverage, chances, slopes, unfamiliar)
+
+    def estimate(self) -> Estimate:
+        forecast = self.forecast
+        centres, deviations = forecast.scores, STRETCH * forecast.deviations
+        grid = np.sort((centres + deviations * np.linspace(-3, 3, 25)[:, None]).ravel())
+        shares = _normal_cdf((grid[:, None] - centres) / deviations) @ forecast.weights
+        low, middle, high = np.interp((0.025, 0.5, 0.975), shares, grid).tolist()
+        edge = 1 - float(self._in_range(np.array([middle]), np.array([(high - low) / 4]))[0])
+        stretch = 1 + max(EDGE_STRETCH * edge, UNFAMILIAR_STRETCH * forecast.unfamiliar)
+        stretch *= self.prior.widening
+        # The full score moves in steps of one item, which matters when few are left.
+        step = float(self.open_weights.max()) / 2
+        below, above = (math.hypot(stretch * side, step) for side in (middle - low, high - middle))
+        return Estimate(middle, middle - below, middle + above)
+
+    def _in_range(self, scores: Floats, deviations: Floats) -> Floats:
+        low, high = self.prior.score_range
+        return _normal_cdf((high - scores) / deviations) - _normal_cdf((low - scores) / deviations)

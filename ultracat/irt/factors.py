@@ -1,0 +1,153 @@
+"""Fits the multidimensional model by variational Bayes.
+
+Abilities and item parameters both carry a Gaussian uncertainty, and the items' prior is learnt.
+Dimensions that the data cannot support shrink away, so there is no penalty to tune.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ultracat.data.arrays import Floats
+from ultracat.irt.bank import Factors
+from ultracat.irt.curves import sigmoid
+
+MOST_DIMENSIONS = 24
+_ROUNDS = 15
+_LONGEST_STEP = 2.0
+
+
+def damping(variance: Floats) -> Floats:
+    """The mean of sigmoid(z) for a Gaussian z is near sigmoid(damping * mean) (MacKay, 1992)."""
+    factor: Floats = 1 / np.sqrt(1 + np.float32(np.pi / 8) * variance)
+    return factor
+
+
+@dataclass
+class _Side:
+    """Gaussian vectors, a row each. A test taker's last entry is a constant 1, for the intercept."""
+
+    means: Floats
+    covariances: Floats
+
+    def outer(self) -> Floats:
+        return self.means[:, :, None] * self.means[:, None, :]
+
+    def second_moments(self) -> Floats:
+        return self.outer() + self.covariances
+
+    def transform(self, matrix: Floats) -> None:
+        matrix = matrix.astype(np.float32)
+        self.means, self.covariances = self.means @ matrix.T, matrix @ self.covariances @ matrix.T
+
+
+class _Table:
+    def __init__(self, responses: Floats) -> None:
+        self.answered = (~np.isnan(responses)).astype(np.float32)
+        self.scores = np.nan_to_num(responses).astype(np.float32)
+
+    def step(self, own: _Side, other: _Side, mean: Floats, precision: Floats) -> None:
+        """A Newton step for each row of `own`. Its first entries are free, as many as `mean` has."""
+        size, free = own.means.shape[1], len(mean)
+        # Symmetric matrices go through the large products as their upper triangles.
+        rows, columns = np.triu_indices(size)
+        twice = np.where(rows == columns, 1, 2).astype(np.float32)
+        unfold = np.empty((size, size), np.intp)
+        unfold[rows, columns] = unfold[columns, rows] = np.arange(len(rows))
+        theirs = np.concatenate([other.second_moments()[:, rows, columns], other.covariances[:, rows, columns]], 1)
+        ours = np.concatenate([own.covariances[:, rows, columns] * twice, own.outer()[:, rows, columns] * twice], 1)
+
+        factor = damping(ours @ theirs.T)
+        chance = sigmoid(factor * (own.means @ other.means.T))
+        sums = (factor * chance * (1 - chance) * self.answered) @ theirs
+        curvature, spread = sums[:, unfold], sums[:, len(rows) + unfold]
+        gradient = ((self.scores - chance) * self.answered) @ other.means - np.matvec(spread, own.means)
+        covariance = np.linalg.inv(curvature[:, :free, :free] + precision)
+        step = np.matvec(covariance, gradient[:, :free] - (own.means[:, :free] - mean) @ precision)
+        own.means[:, :free] += step / np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP)
+        own.covariances[:, :free, :free] = covariance
+
+
+def fit_factors(responses: Floats, dimensions: int | None = None) -> Factors:
+    """`responses` has a row for each test taker, with scores from 0 to 1; NaN was not answered."""
+    count, size = responses.shape
+    dimensions = max(1, min(dimensions or min(MOST_DIMENSIONS, count // 4, size // 5), count - 1, size))
+    by_taker, by_item = _Table(responses), _Table(np.ascontiguousarray(responses.T))
+    takers, items = _start(by_taker, dimensions)
+    slack = 0.1 * np.eye(dimensions + 1)
+    for _ in range(_ROUNDS):
+        by_item.step(items, takers, *_item_prior(items, slack))
+        by_taker.step(takers, items, np.zeros(dimensions), np.eye(dimensions))
+        _standardise(takers, items)
+        slack = 1e-5 * np.eye(dimensions + 1)
+    return _factors(takers, items)
+
+
+def extend_factors(old: Factors, responses: Floats, known: Floats) -> Factors:
+    """Fit the test takers and the new items of `responses` on the scale of `old`.
+
+    Its first columns are the old items, which do not change. `known` holds the abilities of those
+    test takers that `old` has already placed, and NaN for the others.
+    """
+    kept, size = old.loadings.shape
+    variances = np.repeat(old.noise[:, ::-1], (size - 1, 1), axis=1)
+    anchors = _side(old.loadings, variances[:, :, None] * np.eye(size))
+    placed = ~np.isnan(known[:, 0])
+    takers = _side(np.column_stack([np.nan_to_num(known), np.ones(len(known))]))
+    takers.covariances[:, :-1, :-1] = old.ability_noise
+    newcomers = _side(takers.means[~placed])
+    on_anchors = _Table(responses[~placed, :kept])
+    for _ in range(2 * _ROUNDS):
+        on_anchors.step(newcomers, anchors, np.zeros(size - 1), np.eye(size - 1))
+    takers.means[~placed], takers.covariances[~placed] = newcomers.means, newcomers.covariances
+
+    prior = _item_prior(anchors, 1e-5 * np.eye(size))
+    added = _side(np.tile(prior[0], (responses.shape[1] - kept, 1)))
+    by_item = _Table(responses[:, kept:].T)
+    for _ in range(_ROUNDS):
+        by_item.step(added, takers, *prior)
+    new = _factors(takers, added)
+    loadings, noise = np.concatenate([old.loadings, new.loadings]), np.concatenate([old.noise, new.noise])
+    return Factors(loadings, noise, new.abilities, old.ability_noise)
+
+
+def _side(means: Floats, covariances: Floats | None = None) -> _Side:
+    if covariances is None:
+        covariances = np.zeros((*means.shape, means.shape[1]))
+    return _Side(means.astype(np.float32), covariances.astype(np.float32))
+
+
+def _start(table: _Table, dimensions: int) -> tuple[_Side, _Side]:
+    """From the leading principal components, found by subspace iteration (Halko et al., 2011)."""
+    count, size = table.scores.shape
+    means = (table.scores.sum(0) + 0.5) / (table.answered.sum(0) + 1)
+    centred = (table.scores - means) * table.answered
+    basis = np.random.default_rng(0).standard_normal((count, min(count, dimensions + 16)), np.float32)
+    for _ in range(8):
+        basis = np.linalg.qr(centred @ (centred.T @ basis))[0]
+    rotation = np.linalg.svd(basis.T @ centred, full_matrices=False)[0]
+    abilities = basis @ rotation[:, :dimensions] * np.sqrt(count)
+    loadings = 4 * centred.T @ abilities / count
+    takers = _side(np.column_stack([abilities, np.ones(count)]))
+    return takers, _side(np.column_stack([loadings, np.log(means / (1 - means))]).reshape(size, -1))
+
+
+def _item_prior(items: _Side, slack: Floats) -> tuple[Floats, Floats]:
+    mean = items.means.mean(0, dtype=float)
+    return mean, np.linalg.inv(items.second_moments().mean(0, dtype=float) - np.outer(mean, mean) + slack)
+
+
+def _standardise(takers: _Side, items: _Side) -> None:
+    """Give the abilities mean 0 and unit covariance. No prediction changes, and the fit converges sooner."""
+    moments = takers.second_moments().mean(0, dtype=float)
+    mean = moments[:-1, -1]
+    back = np.eye(len(moments))
+    back[:-1, :-1], back[:-1, -1] = np.linalg.cholesky(moments[:-1, :-1] - np.outer(mean, mean)), mean
+    takers.transform(np.linalg.inv(back))
+    items.transform(back.T)
+
+
+def _factors(takers: _Side, items: _Side) -> Factors:
+    variances = np.diagonal(items.covariances, axis1=1, axis2=2)
+    noise = np.column_stack([variances[:, -1], variances[:, :-1].mean(1)])
+    return Factors(items.means, noise, takers.means[:, :-1], takers.covariances[:, :-1, :-1].mean(0))

@@ -1,0 +1,42 @@
+"""Chooses the items whose answers say most about the benchmark score."""
+
+import numpy as np
+
+from ultracat.data.arrays import Ints
+from ultracat.irt.belief import Belief
+
+# An item's own luck counts more than once: items share quirks that the factors do not hold.
+OWN_WEIGHT = 2.0
+
+
+def most_telling(belief: Belief, count: int) -> Ints:
+    """Greedily, by the share of the score's variance that each answer explains beyond those before it.
+
+    This is a pivoted Cholesky factorisation of the answers' covariance, so a round holds no two
+    items that would tell the same thing.
+    """
+    forecast, features = belief.forecast, belief.prior.features
+    weights, slopes = forecast.weights.astype(np.float32), forecast.slopes
+    chance = weights @ forecast.chances
+    disagreement = forecast.chances - chance
+    gaps = (forecast.scores - weights @ forecast.scores).astype(np.float32)
+    variance = chance * (1 - chance) + 1e-4
+    # Each answer's covariance with the score: within kinds, between kinds, and as part of the score.
+    covariance = weights @ (slopes * (forecast.leverage.astype(np.float32) @ features.T))
+    covariance += (weights * gaps) @ disagreement + OWN_WEIGHT * belief.open_weights * variance
+
+    closed = belief.open_weights == 0
+    chosen = np.empty(count, np.intp)
+    columns = np.empty((count, len(chance)), np.float32)
+    for turn in range(count):
+        chosen[turn] = best = np.where(closed, -1, np.square(covariance) / variance).argmax()
+        if turn + 1 == count:
+            break
+        closed[best] = True
+        shared = (forecast.covariances @ features[best]).astype(np.float32) @ features.T
+        column = (weights * slopes[:, best]) @ (slopes * shared) + (weights * disagreement[:, best]) @ disagreement
+        deviation = np.sqrt(variance[best])
+        columns[turn] = (column - columns[:turn, best] @ columns[:turn]) / deviation
+        covariance = covariance - columns[turn] * (covariance[best] / deviation)
+        variance = np.maximum(variance - np.square(columns[turn]), 1e-4)
+    return chosen

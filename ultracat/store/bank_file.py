@@ -1,0 +1,71 @@
+"""The bank file: a zip of plain .npy arrays and one JSON document. Nothing in it is a pickle."""
+
+import dataclasses
+import io
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from ultracat.errors import UserError
+from ultracat.irt.bank import About, Bank, Curves, Factors, Mixture
+from ultracat.store.files import write_atomically
+
+FORMAT = 1
+MAX_BYTES = 2**30
+_PARTS: dict[str, Any] = {"curves": Curves, "factors": Factors, "clusters": Mixture}
+# Known to two or three digits at best, and the bulk of the file.
+_HALF_PRECISION = ("factors.loadings", "factors.noise", "factors.abilities", "item_means")
+
+
+def write_bank(bank: Bank, path: Path) -> None:
+    arrays: dict[str, Any] = {"item_means": bank.item_means, "taker_scores": bank.taker_scores}
+    for part in _PARTS:
+        arrays |= {f"{part}.{name}": values for name, values in vars(getattr(bank, part)).items()}
+    arrays = {name: v.astype(np.float16 if name in _HALF_PRECISION else np.float32) for name, v in arrays.items()}
+    if bank.hashes is not None:
+        arrays["hashes"] = bank.hashes
+    lists = {"ids": bank.ids, "concepts": bank.concepts, "takers": bank.takers}
+    document = orjson.dumps({"format": FORMAT, "about": dataclasses.asdict(bank.about), **lists})
+    content = io.BytesIO()
+    np.savez_compressed(content, document=np.frombuffer(document, np.uint8), **arrays)
+    write_atomically(path, content.getvalue())
+
+
+def read_bank(path: str | Path) -> Bank:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise UserError(f"{path} unpacks to over 1 GiB, the limit for a bank")
+        with np.load(path, allow_pickle=False) as arrays:
+            document = orjson.loads(arrays["document"].tobytes())
+            if document["format"] > FORMAT:
+                raise UserError(f"{path} has format {document['format']}, which needs a newer UltraCAT")
+            return _bank(document, arrays)
+    except OSError as error:
+        raise UserError(f"cannot read the bank {path}: {error.strerror}") from None
+    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError, MemoryError):
+        raise UserError(f"{path} is not a bank, or is damaged. `ultracat calibrate` writes one.") from None
+
+
+def _bank(document: dict[str, Any], arrays: Any) -> Bank:
+    parts = {
+        part: kind(*(arrays[f"{part}.{field.name}"].astype(float) for field in dataclasses.fields(kind)))
+        for part, kind in _PARTS.items()
+    }
+    bank = Bank(
+        about=About(**document["about"]),
+        ids=document["ids"],
+        hashes=arrays.get("hashes"),
+        concepts=[tuple(concepts) for concepts in document["concepts"]],
+        item_means=arrays["item_means"].astype(float),
+        takers=document["takers"],
+        taker_scores=arrays["taker_scores"].astype(float),
+        **parts,
+    )
+    if not len(bank.ids) == len(bank.factors.loadings) == len(bank.curves.slopes) == len(bank.item_means):
+        raise ValueError
+    return bank

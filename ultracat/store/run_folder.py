@@ -1,0 +1,139 @@
+"""A run's folder: run.json, items.jsonl, errors.jsonl and results.json."""
+
+import contextlib
+import itertools
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import orjson
+
+from ultracat.data.results import Record, Run
+from ultracat.errors import UserError
+from ultracat.store.files import read_jsonl, write_atomically
+
+FORMAT = 1
+_SYNC_SECONDS = 5
+
+
+def new_run_path(label: str) -> Path:
+    """A new folder under runs/, claimed by creating it."""
+    stem = time.strftime("%Y%m%d-%H%M%S-") + re.sub(r"[^\w.]+", "-", label)[:80]
+    for number in itertools.count(1):
+        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir(parents=True)
+            return path
+    raise AssertionError
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    file = path / "run.json"
+    try:
+        manifest: dict[str, Any] = orjson.loads(file.read_bytes())
+        version = int(manifest["format"])
+    except FileNotFoundError:
+        raise UserError(f"{path} is not a run folder: it has no run.json") from None
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{file} is damaged, or was not written by UltraCAT") from None
+    if version > FORMAT:
+        raise UserError(f"{path} has format {version}, which needs a newer UltraCAT")
+    return manifest
+
+
+def read_records(path: Path) -> Iterator[Record]:
+    for row in read_jsonl(path / "items.jsonl"):
+        try:
+            yield Record(**row)
+        except TypeError:
+            raise UserError(f"{path / 'items.jsonl'} holds a row that is no item record") from None
+
+
+class RunFolder:
+    """Holds the folder's lock, and appends each finished item in one write."""
+
+    def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
+        self.path = path
+        self._manifest = {"format": FORMAT, **orjson.loads(orjson.dumps(manifest))}
+        self._synced = time.monotonic()
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(filelock.FileLock(self.path / ".lock", timeout=0))
+            except filelock.Timeout:
+                raise UserError(f"another run is using {self.path}") from None
+            self._adopt()
+            _drop_torn_line(self.path / "items.jsonl")
+            self._items = stack.enter_context((self.path / "items.jsonl").open("ab"))
+            # Both describe the latest attempt only.
+            for name in ("errors.jsonl", "results.json"):
+                (self.path / name).unlink(missing_ok=True)
+            self._open = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._open.close()
+
+    def add(self, record: Record) -> None:
+        self._items.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+        self._items.flush()
+        if time.monotonic() - self._synced > _SYNC_SECONDS:
+            os.fsync(self._items.fileno())
+            self._synced = time.monotonic()
+
+    def add_error(self, benchmark: str, item: str, error: str) -> None:
+        with (self.path / "errors.jsonl").open("ab") as file:
+            file.write(orjson.dumps({"benchmark": benchmark, "id": item, "error": error}) + b"\n")
+
+    def finish(self, run: Run) -> None:
+        os.fsync(self._items.fileno())
+        write_atomically(self.path / "results.json", orjson.dumps(run, option=orjson.OPT_INDENT_2))
+
+    def _adopt(self) -> None:
+        """Write the manifest, unless the folder holds a measurement of something else."""
+        items = self.path / "items.jsonl"
+        if (self.path / "run.json").exists():
+            stored = read_manifest(self.path)["measured"]
+            if items.exists() and items.stat().st_size:
+                self._refuse_changes(stored)
+        elif any((self.path / name).exists() for name in ("items.jsonl", "errors.jsonl", "results.json")):
+            raise UserError(f"{self.path} holds results but no run.json. Choose another folder.")
+        write_atomically(self.path / "run.json", orjson.dumps(self._manifest, option=orjson.OPT_INDENT_2))
+
+    def _refuse_changes(self, stored: dict[str, Any]) -> None:
+        measured = self._manifest["measured"]
+        # Benchmarks may be added or left out; those left out keep their entry for next time.
+        measured["benchmarks"] = {**stored["benchmarks"], **measured["benchmarks"]}
+        changes = list(_differences(stored, measured, ""))
+        if changes:
+            listed = "".join(f"\n  {change}" for change in changes[:8])
+            raise UserError(f"{self.path} holds a different measurement:{listed}\nChoose another folder with --out.")
+
+
+def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from _differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
+    elif old != new:
+        yield f"{name} was {old!r:.70}, is now {new!r:.70}"
+
+
+def _drop_torn_line(path: Path) -> None:
+    """A kill or a full disk can leave half a record. That item is asked again."""
+    if not path.exists():
+        return
+    with path.open("rb+") as file:
+        end = file.seek(0, os.SEEK_END)
+        while end:
+            start = file.seek(max(0, end - 2**16))
+            newline = file.read(end - start).rfind(b"\n")
+            end = start + newline + 1
+            if newline >= 0:
+                break
+        file.truncate(end)

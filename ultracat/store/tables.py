@@ -1,0 +1,145 @@
+"""Reads response tables as people save them."""
+
+import csv
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ultracat.errors import UserError
+from ultracat.irt.fitting import Responses
+from ultracat.store.files import read_jsonl, read_lines
+
+MAX_CELLS = 250_000_000
+ITEMS_FILES = ("items.jsonl.gz", "items.jsonl")
+_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_ITEM_HEADINGS = ("item", "id", "item_id", "item id", "question", "question_id", "doc_id")
+_LOOK_AHEAD = 20
+
+Row = tuple[int, list[str]]
+
+
+def read_responses(path: Path) -> Responses:
+    """Wide, with a column for each item, or long, with the columns test taker, item and score."""
+    rows = read_rows(path)
+    _, header = next(rows)
+    while len(header) > 1 and not header[-1]:
+        header.pop()
+    scores = _Scores()
+    long = len(header) == 3 and header[1].casefold() in _ITEM_HEADINGS
+    takers, ids, table = _long(path, rows, scores) if long else _wide(path, header, rows, scores)
+    if not takers:
+        raise UserError(f"{path} has a header but no test takers")
+    notes = item_notes(path)
+    concepts = [_concepts(notes.get(item, {})) for item in ids]
+    return Responses(takers, ids, table, concepts)
+
+
+def item_notes(path: Path) -> dict[str, dict[str, Any]]:
+    """By id, the rows of the file that describes a table's items, if one lies beside it."""
+    beside = next((file for name in ITEMS_FILES if (file := path.with_name(name)).is_file()), None)
+    return {str(row["id"]): row for row in read_jsonl(beside) if "id" in row} if beside else {}
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """A delimited file's rows with their line numbers, from the header on, less empty rows and a title."""
+    lines = read_lines(path)
+    head = list(itertools.islice(lines, 5 * _LOOK_AHEAD))
+    sample = [line for line in head if line.strip()][:_LOOK_AHEAD]
+    # The separator splits the header too, which a decimal comma does not.
+    separator = max(",;\t|", key=lambda mark: _regularity([line.count(mark) for line in sample]))
+    reader = csv.reader(itertools.chain(head, lines), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+        # A title, or Excel's "sep=;", fills one cell.
+        header = next((row for row in rows if sum(map(bool, row[1][1:]))), None)
+        if header is None:
+            raise UserError(f"{path} holds no table: it needs a header, and a column for each item")
+        yield header[0], [cell.strip() for cell in header[1]]
+        yield from rows
+    except csv.Error as error:
+        raise UserError(f"{path}, line {reader.line_num}: {error}") from None
+
+
+def _regularity(counts: list[int]) -> tuple[int, int]:
+    """On how many lines a mark stands equally often, and how often that is."""
+    return max(((lines, count) for count, lines in Counter(counts).items() if count), default=(0, 0))
+
+
+class _Scores(dict[str, float]):
+    """Parses each distinct cell once."""
+
+    def __missing__(self, cell: str) -> float:
+        text = cell.strip().casefold()
+        if text in _MISSING:
+            score = math.nan
+        else:
+            number = _WORDS.get(text, text.removesuffix("%").replace(",", "."))
+            score = float(number) / (100 if text.endswith("%") else 1)
+            if not 0 <= score <= 1:
+                raise ValueError
+        if len(self) < 100_000:
+            self[cell] = score
+        return score
+
+    def parse(self, path: Path, line: int, cells: list[str], columns: list[str]) -> list[float]:
+        try:
+            return list(map(self.__getitem__, cells))
+        except ValueError:
+            if len(cells) > 1:
+                for cell, column in zip(cells, columns, strict=True):
+                    self.parse(path, line, [cell], [column])
+            raise UserError(
+                f"{path}, line {line}, item '{columns[0]}': '{cells[0][:40]}' is not a score from 0 to 1"
+            ) from None
+
+
+def _wide(path: Path, header: list[str], rows: Iterator[Row], scores: _Scores) -> tuple[list[str], list[str], Any]:
+    ids = header[1:]
+    for item, count in Counter(ids).items():
+        if not item or count > 1:
+            raise UserError(f"{path}: " + (f"{count} columns are called '{item}'" if item else "a column has no name"))
+    takers, table = [], []
+    for line, cells in rows:
+        if len(cells) < len(header) or any(map(str.strip, cells[len(header) :])):
+            raise UserError(f"{path}, line {line}: {len(cells)} cells, where the header has {len(header)}")
+        takers.append(cells[0].strip())
+        table.append(np.array(scores.parse(path, line, cells[1 : len(header)], ids)))
+        _check_size(path, len(takers) * len(ids))
+    if len(takers) > 2 and set(takers) <= {"0", "1"}:
+        raise UserError(f"{path}: the first column must name the test takers, but it holds scores")
+    return takers, ids, np.array(table)
+
+
+def _long(path: Path, rows: Iterator[Row], scores: _Scores) -> tuple[list[str], list[str], Any]:
+    takers: dict[str, int] = {}
+    ids: dict[str, int] = {}
+    found: dict[tuple[int, int], float] = {}
+    for line, cells in rows:
+        if len(cells) < 3:
+            raise UserError(f"{path}, line {line}: {len(cells)} cells, where the header has 3")
+        taker, item = cells[0].strip(), cells[1].strip()
+        place = takers.setdefault(taker, len(takers)), ids.setdefault(item, len(ids))
+        if place in found:
+            raise UserError(f"{path}, line {line}: a second score of '{taker}' on item '{item}'")
+        found[place] = scores.parse(path, line, cells[2:3], [item])[0]
+        _check_size(path, len(takers) * len(ids))
+    table = np.full((len(takers), len(ids)), np.nan)
+    if found:
+        table[tuple(np.array(list(found)).T)] = list(found.values())
+    return list(takers), list(ids), table
+
+
+def _check_size(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise UserError(f"{path} is over the limit of {MAX_CELLS:,} cells")
+
+
+def _concepts(note: dict[str, Any]) -> tuple[str, ...]:
+    given = note.get("concepts") or note.get("subject") or ()
+    return tuple(map(str, given)) if isinstance(given, list | tuple) else (str(given),)
