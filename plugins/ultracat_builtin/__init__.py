@@ -79,6 +79,7 @@ def ultracat_selectors(register: Register) -> None:
         stratified="stratified:Stratified",
         targeted="banked:Targeted",
         sampled="banked:Sampled",
+        fisher="classical:Fisher",
         auto="auto:Auto",
     )
 

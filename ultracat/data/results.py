@@ -25,6 +25,7 @@ class Record:
     subject: str
     prompt: Any
     output: str | None
+    options: tuple[str, ...] | None
     logprobs: tuple[float, ...] | None
     answer: str | None
     target: tuple[str, ...]

@@ -64,6 +64,7 @@ class Pipeline:
             subject=question.subject,
             prompt=first.request.prompt,
             output=None if first.reply.logprobs else first.reply.text,
+            options=first.request.options if isinstance(first.request, LikelihoodRequest) else None,
             logprobs=first.reply.logprobs or None,
             answer=answers[0].text,
             target=item.target.answers,

@@ -48,7 +48,7 @@ def _patterns(options: int) -> _Patterns:
         ),
         bare=re.compile(rf"(?i)[\s(\[]*+(?:option |choice )?\(?({letters})[)\].:。\s]*+"),
         leading=re.compile(rf"\s*+(?:Option )?\(?({letters})(?:[).:,、](?![A-Za-z]\.)|\s*?\n| - )(?!{_DENIAL})"),
-        listed=re.compile(rf"(?m)^[ \t-]*+\(?({letters})[).:、]"),
+        listed=re.compile(rf"(?m)^[ \t-]*+\(?({letters})[).:、](?![A-Za-z]\.)"),
         mention=re.compile(rf"(?:\(|\b[Oo]ption |\b[Cc]hoice |\b(?:is|it's|be) |选项?){letter}(?!{_DENIAL})"),
         hedge=re.compile(rf"[)\]]?[ ]*+(?:,? ?(?:or|and|或|和)|[,/、&])[ ]*+\(?{letter}(?!{_DENIAL}|\)? (?:is|are)\b)"),
     )
@@ -85,7 +85,7 @@ def _unmarked(text: str, patterns: _Patterns, cut_off: bool) -> str | None:
         return None
     if not cut_off and len(praised := set(patterns.praised.findall(text))) == 1:
         return str(praised.pop())
-    if leading and (not several or patterns.bare.fullmatch(text.strip().partition("\n")[0])):
+    if leading and (not several or leading[1] != "A" or patterns.bare.fullmatch(text.strip().partition("\n")[0])):
         return leading[1]
     if cut_off:
         return None

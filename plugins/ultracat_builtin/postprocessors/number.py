@@ -22,8 +22,9 @@ _MARKER = re.compile(
 )
 _SENTENCE = re.compile(r"\s*(.{0,400}?)(?:\n|[.!?]\s|。|\Z)")
 _ASIDE = re.compile(r"\([^()]*\)")
-# The words that may stand between "the answer is" and a bare number.
-_SHORT_LEAD = 16
+# What may stand between "the answer is" and a bare number.
+_LEAD = re.compile(r"(?:\W|about|approximately|around|exactly|roughly|therefore|thus|just|only|USD)*+", re.IGNORECASE)
+_SPACED_THOUSANDS = re.compile(r"\W*+\d{1,3}(?: \d{3})+(?:\.\d+)?\W*+")
 
 
 class Number(Postprocessor):
@@ -46,11 +47,13 @@ class Number(Postprocessor):
 
 def _stated(statement: str) -> str | None:
     """A bare number comes first; a worked sum or a whole sentence ends with its result."""
+    if _SPACED_THOUSANDS.fullmatch(statement):
+        statement = statement.replace(" ", "")
     statement = _without_asides(statement)
     statement = re.split(r"\b(?:because|since|as|which|after|not)\b", statement, maxsplit=1)[0]
     _, equals, result = statement.rpartition("=")
     first = _NUMBER.search(result)
-    if first and (equals or first.start() <= _SHORT_LEAD):
+    if first and (equals or _LEAD.fullmatch(result, 0, first.start())):
         return _canonical(first)
     return _last(statement)
 

@@ -1,0 +1,182 @@
+import asyncio
+import re
+import socket
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+
+import ultracat
+from fake_server import completion, failure
+from support import cli, number_in, rows_of, solver, sums, write_benchmark
+from ultracat import UserError
+from ultracat_builtin.backends.openai.backend import OpenAI
+
+KEY = "sk-not-a-real-key-0123456789"
+
+
+def run(server, count=10, **settings):
+    return ultracat.run(sums(count, protocol={"chat": True}), **server.settings, **settings)
+
+
+def test_what_is_sent_and_counted(server):
+    server.answer = solver()
+    options = {"model.system": "Be brief", "model.extra_body.top_k": 5, "model.headers.X-Team": "blue", "stop": "END"}
+    result = run(server, **options).results[0]
+    assert (result.score, result.prompt_tokens, result.completion_tokens) == (0.7, 100, 30)
+    body = server.bodies[0]
+    assert [message["role"] for message in body.pop("messages")] == ["system", "user"]
+    assert body == {"model": "fake", "max_tokens": 256, "temperature": 0, "stop": ["END"], "top_k": 5}
+    assert (server.routes[0], server.headers[0]["X-Team"]) == ("chat/completions", "blue")
+
+
+def test_plain_text_goes_to_completions_and_all_stops_apply(server):
+    server.answer = lambda prompt: completion("1000 e 5", "length")
+    result = ultracat.run(sums(1), **server.settings, stop=list("abcde")).results[0]
+    assert (server.routes, server.bodies[0]["stop"], result.score) == (["completions"], list("abcd"), 1)
+
+
+@pytest.mark.parametrize("name", ["o3-mini", "gpt-5"])
+def test_reasoning_models(server, name):
+    server.settings["model"] = f"openai:{name}"
+    server.answer = lambda prompt: completion(None, "length")
+    assert run(server, 1, stop="x", **{"model.reasoning_effort": "low"}).results[0].truncated == 1
+    del server.bodies[0]["messages"]
+    assert server.bodies[0] == {"model": name, "max_completion_tokens": 256 + 16384, "reasoning_effort": "low"}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [lambda: failure(429), lambda: failure(503), lambda: web.Response(text="<html>"),
+     lambda: web.json_response({"choices": []}), lambda: completion("", "abort"), lambda: asyncio.sleep(5)],
+)  # fmt: skip
+def test_passing_faults_are_retried(server, fault):
+    tries = Counter()
+
+    def answer(prompt):
+        tries[prompt] += 1
+        return fault() if tries[prompt] <= 2 else solver()(prompt)
+
+    server.answer = answer
+    result = run(server, **{"model.timeout": 0.5}).results[0]
+    assert (result.score, result.errors, result.truncated) == (0.7, 0, 0)
+
+
+def test_retry_after_is_obeyed(server):
+    times = []
+
+    def answer(prompt):
+        times.append(time.monotonic())
+        return failure(429, **{"Retry-After": "1"}) if len(times) == 1 else "1"
+
+    server.answer = answer
+    run(server, 3, concurrency=1)
+    assert len(times) == 4 and min(times[2:]) - times[0] >= 1
+
+
+@pytest.mark.parametrize("limit", [{"model.requests_per_minute": 1200}, {"model.tokens_per_minute": 13 * 1200}])
+def test_rate_limits_space_the_requests(server, limit):
+    times = []
+    server.answer = lambda prompt: times.append(time.monotonic()) or "1"
+    run(server, 11, **limit)
+    assert times[-1] - times[0] >= 0.4
+
+
+def test_what_still_fails_is_an_error_and_the_exit_status_says_so(server):
+    server.answer = lambda prompt: failure(500) if number_in(prompt) == 0 else solver()(prompt)
+    done = cli("run", sums(10), *server.flags, "--set", "retries=1", status=1)
+    assert "INCOMPLETE" in done.stdout and "66.67" in done.stdout and "60.0 to 70.0" in done.stdout
+    assert "HTTP 500" in done.stderr and "--out runs/" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("response", "message"),
+    [((401, "no key"), "api_key_env"), ((404, "no such model"), "no such model"),
+     ((429, "insufficient_quota"), "quota"), ((400, "Unsupported parameter: max_tokens"), "model.reasoning"),
+     ((307, "moved"), "HTTP 307")],
+)  # fmt: skip
+def test_faults_that_no_retry_cures_stop_the_run(server, response, message):
+    server.answer = lambda prompt: failure(*response, Location=server.url + "/elsewhere")
+    with pytest.raises(UserError, match=message):
+        run(server, 100, concurrency=2)
+    assert len(server.bodies) < 10 and "elsewhere" not in server.routes
+
+
+def test_no_server():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
+        assert "cannot reach" in cli("run", sums(3), "--model", "openai:x", "--base-url", url, status=2).stderr
+
+
+def test_a_context_error_drops_shots(server):
+    too_long = "This model's maximum context length is 40 tokens"
+    server.answer = lambda prompt: failure(400, too_long) if prompt.count("Question") > 2 else solver()(prompt)
+    result = ultracat.run(sums(10), **server.settings, shots=3).results[0]
+    assert (result.score, result.shortened) == (0.7, 10)
+
+
+def test_the_key_goes_only_where_it_belongs(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OTHER_KEY", "another-key")
+    run(server, 1)
+    run(server, 1, **{"model.api_key_env": "OTHER_KEY"})
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url + "/other-provider")
+    run(server, 1)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url + "/")
+    run(server, 1)
+    sent = [headers.get("Authorization") for headers in server.headers]
+    assert sent == [None, "Bearer another-key", None, f"Bearer {KEY}"]
+
+
+@pytest.mark.parametrize(
+    ("url", "trusted"),
+    [("https://api.openai.com/v1", True), ("http://api.openai.com/v1", False),
+     ("https://api.openai.com.example/v1", False),
+     ("https://api.openai.com@host.example/v1", False), ("https://host.example/api.openai.com", False)],
+)  # fmt: skip
+def test_lookalike_addresses_get_no_key(monkeypatch, url, trusted):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert OpenAI(name="x", base_url=url)._key() == (KEY if trusted else "")
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_secrets_reach_no_log_and_no_folder(server, monkeypatch, status):
+    monkeypatch.setenv("MY_KEY", KEY)
+    server.answer = lambda prompt: failure(status, f"Bad key {KEY}, header-secret, query-secret")
+    secrets = ["--set", "model.api_key_env=MY_KEY", "--set", "model.headers.X-Token=header-secret"]
+    flags = ["--model", "openai:x", "--base-url", server.url + "?key=query-secret", *secrets]
+    done = cli("run", sums(2), *flags, status=1 if status == 400 else 2)
+    written = done.stdout + done.stderr + "".join(p.read_text("latin-1") for p in Path("runs").rglob("*.*"))
+    assert "Bad key ***" in written
+    assert not re.search(f"{KEY}|header-secret|query-secret", written)
+
+
+def choices_benchmark():
+    fields = {"text": "q", "choices": "c", "correct": "k"}
+    protocol = {"mode": "likelihood", "postprocessors": [], "metrics": "acc"}
+    return write_benchmark([{"q": "Pick", "c": ["a long one", "b"], "k": 1}], protocol=protocol, fields=fields)
+
+
+@pytest.mark.parametrize("generated", [[], [" more"]])
+def test_likelihoods_from_an_echo(server, generated):
+    def echo(prompts):
+        choices = []
+        for index, prompt in enumerate(prompts):
+            tokens = ["<s>", *re.findall(r"\s*\S+", prompt), *generated]
+            logprobs = {"tokens": tokens, "token_logprobs": [None, *(-len(token) for token in tokens[1:])]}
+            choices.append({"index": index, "text": "".join(tokens[1:]), "logprobs": logprobs})
+        return web.json_response({"choices": choices[::-1]})
+
+    server.answer = echo
+    assert ultracat.run(choices_benchmark(), **server.settings, out="run").results[0].score == 1
+    assert rows_of("run")["0"]["logprobs"] == [-11, -2]
+
+
+@pytest.mark.parametrize("reply", [lambda: completion("b"), lambda: failure(400), lambda: failure(404)])
+def test_a_server_without_likelihoods_is_an_error_and_not_chance(server, reply):
+    server.answer = lambda prompt: reply()
+    with pytest.raises(UserError, match="log-probabilities"):
+        ultracat.run(choices_benchmark(), **server.settings)

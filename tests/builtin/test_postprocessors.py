@@ -1,0 +1,143 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ultracat import Question, Reply, read_jsonl
+from ultracat.components.benchmark import Protocol
+from ultracat.engine.building import find_benchmark
+from ultracat.engine.grader import Grader
+
+CITIES = ("Paris", "Rome", "Oslo", "Bern")
+
+
+def reader(postprocessor):
+    grader = Grader(Protocol(template="none", postprocessors=postprocessor, metrics="exact_match"), None)
+    return lambda text, choices=(), cut_off=False: (
+        grader.read(Reply(text, cut_off=cut_off), Question("0", "", choices)).text
+    )
+
+
+number, letter = reader("number"), reader("letter")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("So she pays $1,200.50.", "1200.5"),
+        ("It is 3.14", "3.14"),
+        ("The balance is -$40.", "-40"),
+        ("That leaves 20-12", "12"),
+        ("He runs 5 miles a day (35 a week).", "5"),
+        ("#### 72\n\nA further problem has 9 cats", "72"),
+        ("#### 1. Find the cost\nIt is 12 dollars", "12"),
+        ("The answer is 18 dollars for 2 days.", "18"),
+        ("The answer is 9 * 2 = 18.", "18"),
+        ("The answer is 12, because 3 boxes hold 4.", "12"),
+        ("Answer: Over the 3 weeks, she saves 45 dollars.", "45"),
+        ("Answer: In 3 weeks she saves $45.", "45"),
+        ("Answer: 5\nWait, no. Final answer: 6", "6"),
+        ("**Final Answer:**\n\n$\\boxed{1{,}000}$ in 2 days", "1000"),
+        ("\\boxed{\\frac{3}{4}}", "0.75"),
+        ("It takes 2 1/2 hours.", "2.5"),
+        ("It is .5", "0.5"),
+        ("The area is 24 m².", "24"),
+        ("The area is 24 m^2.", "24"),
+        ("Answer: 1 000", "1000"),
+        ("Answer: 25%", "25"),
+        ('{"reasoning": "3 + 4", "answer": "7", "steps": 2}', "7"),
+        ("所以答案是１８元，共2天。", "18"),
+        ("一共有12，345个", "345"),
+        ("<think>It is 5</think>It is 6<|im_end|>7", "6"),
+        ("<|channel|>analysis<|message|>5<|end|><|start|>assistant<|channel|>final<|message|>6<|return|>", "6"),
+        ("I cannot say.", None),
+    ],
+)
+def test_number(text, expected):
+    assert number(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("B", "B"),
+        (" (c)", "C"),
+        ("**D.** Bern", "D"),
+        ("B. Rome\n\nA. is in France", "B"),
+        ("A. Paris is wrong.\nB. Rome is wrong.\nC. Oslo fits.\nThe answer is C", "C"),
+        ("A. Paris: no\nB. Rome: no", None),
+        ("A city in Norway, so the answer is **C**.", "C"),
+        ("Answer: A city in Norway", None),
+        ("The answer is A because it fits.", "A"),
+        ("The answer is a city.", None),
+        ("The answer is not A.", None),
+        ("The answer is B. Option A is not the answer.", "B"),
+        ("The answer is A or B.", None),
+        ("Answer: A, B", None),
+        ("Answer: A\nOn reflection, the correct option is (D).", "D"),
+        ("Answer:\n\nb", "B"),
+        ("Answer: E", None),
+        ("$\\boxed{\\text{C}}$", "C"),
+        ("A is wrong; B is correct.", "B"),
+        ("Option A fails, so I choose D.", "D"),
+        ("The correct answer is Oslo.", "C"),
+        ("Rome.", "B"),
+        ("A选项不对，故选Ｃ。", "C"),
+        ("【答案】B", "B"),
+        ("答案是:D", "D"),
+        ('{"answer": "B"}', "B"),
+        ("D.C. is no option.", None),
+        ("Clearly, anything Could Be.", None),
+    ],
+)
+def test_letter(text, expected):
+    assert letter(text, CITIES) == expected
+
+
+def test_a_cut_off_reply_needs_a_stated_answer():
+    assert number("First 12, then 18", cut_off=True) is None
+    assert letter("Consider option B, which", CITIES, cut_off=True) is None
+    assert letter(" B\nThe next", CITIES, cut_off=True) == "B"
+
+
+@given(st.integers(-(10**9), 10**9), st.sampled_from(["{:,}", "{}", "{:,.2f}", "**{}**", "\\boxed{{{}}}"]),
+       st.sampled_from(["It is {}.", "Answer: {}", "3 + 4 = 7\n#### {}", "答案是{}。"]))  # fmt: skip
+def test_any_spelling_of_an_integer(value, spelling, sentence):
+    assert number(sentence.format(spelling.format(value))) == str(value)
+
+
+@given(st.lists(st.sampled_from([*"AB1-,./{}()$\\ \n²½٣", "answer is", "\\boxed{", "####", "/0", "答案"]), max_size=30))
+def test_no_text_breaks_a_reader(parts):
+    assert letter("".join(parts), CITIES) in (None, *"ABCD")
+    assert (found := number("".join(parts))) is None or float(found) == float(found)
+
+
+@pytest.mark.parametrize(
+    "unit", ["1", "1,", " ", "\n", "(", "\\boxed{", "answer is ", "Answer: A ", "<think>", "A. ", "- "]
+)
+def test_very_long_replies_end(unit):
+    filler = unit * (10**6 // len(unit)) + "</think>" * (unit == "<think>")
+    assert number(filler + "\nAnswer: 42") == "42"
+    assert letter(filler + "\nAnswer: B", CITIES) == "B"
+
+
+def test_the_shared_scoring_cases(data):
+    protocols = {"gsm8k": "chat", "mmlu": "letter"}
+    cases = [case for case in read_jsonl(data.parent / "scoring_cases.jsonl") if case["benchmark"] in protocols]
+    assert len(cases) > 20
+    for case in cases:
+        grader = Grader(find_benchmark(case["benchmark"])[0].protocols[protocols[case["benchmark"]]], None)
+        answer = grader.read(Reply(case["output"]), Question("0", ""))
+        assert (answer.text == case["target"]) == case["expected"], case
+
+
+def test_published_verdicts_on_gpt3_solutions(data):
+    for row in read_jsonl(data / "outputs/gsm8k_gpt3/solutions.jsonl.gz"):
+        key = row["ground_truth"].rpartition("A: ")[2].replace(",", "")
+        for model in ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification"):
+            assert (number(row[model]["solution"]) == key) == row[model]["is_correct"], row[model]
+
+
+def test_the_leaderboard_keeps_its_quirks():
+    grader = Grader(find_benchmark("gsm8k")[0].protocols["leaderboard-v1"], None)
+    texts = ["#### 1,800\n#### 2", "#### 18.", "It is 18", "#### -3"]
+    assert [grader.read(Reply(text), Question("0", "")).text for text in texts] == ["1800", "18.", None, "-3"]

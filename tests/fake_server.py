@@ -1,0 +1,60 @@
+"""An OpenAI-compatible server on loopback, for faults and for seeing what is sent."""
+
+import asyncio
+import inspect
+import socket
+import threading
+
+from aiohttp import web
+
+
+def completion(text, finish="stop"):
+    choice = {"index": 0, "text": text, "finish_reason": finish}
+    chat = {**choice, "message": {"role": "assistant", "content": text}}
+    return web.json_response({"choices": [chat], "usage": {"prompt_tokens": 10, "completion_tokens": 3}})
+
+
+def failure(status, message="it failed", **headers):
+    return web.json_response({"error": {"message": message}}, status=status, headers=headers)
+
+
+class FakeServer:
+    """`answer` maps the last prompt text to a reply's text or to a whole response. It may be async."""
+
+    def __init__(self):
+        self.answer = lambda prompt: "1"
+        self.bodies, self.headers, self.routes = [], [], []
+
+    def __enter__(self):
+        listener = socket.create_server(("127.0.0.1", 0), backlog=512)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        self.flags = ["--model", "openai:fake", "--base-url", self.url]
+        self.settings = {"model": "openai:fake", "base_url": self.url, "progress": False}
+        app = web.Application()
+        app.router.add_post("/v1/{route:.*}", self._handle)
+        app.router.add_get("/v1", self._page)
+        self._loop = asyncio.new_event_loop()
+        self._runner = web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True)
+        self._loop.run_until_complete(self._runner.setup())
+        self._loop.run_until_complete(web.SockSite(self._runner, listener).start())
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _page(self, request):
+        return self.page
+
+    async def _handle(self, request):
+        body = await request.json()
+        self.bodies.append(body)
+        self.headers.append(request.headers)
+        self.routes.append(request.match_info["route"])
+        reply = self.answer(body["messages"][-1]["content"] if "messages" in body else body["prompt"])
+        reply = await reply if inspect.isawaitable(reply) else reply
+        return completion(reply) if isinstance(reply, str) else reply

@@ -1,0 +1,23 @@
+"""An OpenAI-compatible server that answers at once, so that only the client's overhead is timed."""
+
+import json
+import socket
+
+from aiohttp import web
+
+TEXT = "She has 9 * 2 = 18 left.\n#### 18"
+CHOICE = {"index": 0, "text": TEXT, "message": {"role": "assistant", "content": TEXT}, "finish_reason": "stop"}
+BODY = json.dumps({"choices": [CHOICE], "usage": {"prompt_tokens": 100, "completion_tokens": 12}})
+
+
+async def answer(request):
+    await request.read()
+    return web.Response(text=BODY, content_type="application/json")
+
+
+if __name__ == "__main__":
+    app = web.Application()
+    app.router.add_post("/v1/{route:.*}", answer)
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    print(listener.getsockname()[1], flush=True)
+    web.run_app(app, sock=listener, print=None, access_log=None)

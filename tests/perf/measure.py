@@ -1,0 +1,36 @@
+"""What the timing scripts share."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ULTRACAT = str(Path(sys.executable).with_name("ultracat"))
+DATA = Path(os.environ.get("ULTRACAT_SHARED", Path(__file__).parents[3] / "shared")) / "data"
+os.environ.setdefault("ULTRACAT_DATA", str(DATA / "hub"))
+
+
+def command(arguments, **options):
+    """Wall seconds and peak MiB of a command that must succeed."""
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options)
+    errors = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments[0]} failed:\n{errors.decode()[-3000:]}")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def best_of(repeats, arguments, **options):
+    return min(command(arguments, **options) for _ in range(repeats))
+
+
+def seconds(function, repeats=1):
+    """The best wall time of a call."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - started)
+    return min(times)

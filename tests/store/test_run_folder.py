@@ -1,0 +1,101 @@
+import asyncio
+import json
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pandas
+import pytest
+
+from support import COMMAND, Script, cli, cli_json, rows_of, solver, sums
+from ultracat import UserError
+from ultracat.store.run_folder import RunFolder
+
+
+def test_pandas_reads_it():
+    run = Script(solver()).run(sums(20))
+    items = pandas.read_json(Path(run.folder, "items.jsonl"), lines=True, dtype=False)
+    assert {"id", "prompt", "output", "answer", "score", "prompt_tokens", "round", "chance"} <= set(items)
+    assert items.score.mean() == run.results[0].score
+    assert items.set_index("id").loc["3", ["output", "answer"]].tolist() == ["It is 1003.", "1003"]
+    manifest = json.loads(Path(run.folder, "run.json").read_text())
+    assert manifest["format"] == 1 and manifest["versions"]["ultracat"]
+    assert manifest["measured"]["benchmarks"]["sums:plain"]["max_tokens"] == 256
+    assert Script(solver()).run(sums(20)).folder != run.folder
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("flags", [[], ["--adaptive", "--max-items", "150"]])
+def test_an_interrupted_run_resumes_to_the_same_result(server, how, flags):
+    arguments = ["run", sums(300), *server.flags, "--concurrency", "8", "--no-cache", "--json", *flags]
+
+    async def stall_after_some(prompt):
+        await asyncio.sleep(60 * (len(server.bodies) > 50))
+        return solver()(prompt)
+
+    server.answer = stall_after_some
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        folder = process.stderr.readline().removeprefix("Writing to ").strip()
+        deadline = time.monotonic() + 30
+        while Path(folder, "items.jsonl").read_text().count("\n") < 50 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        process.send_signal(how)
+        said = process.stderr.read()
+    assert process.returncode != 0 and "Traceback" not in said
+    resume = [*arguments, "--out", folder]
+    if how != signal.SIGKILL:
+        assert shlex.split(said.splitlines()[-1]) == ["ultracat", *resume]
+
+    server.answer = solver()
+    resumed = json.loads(cli(*resume).stdout)
+    assert resumed["resumed"] == 50 and resumed["requests"] == resumed["results"][0]["items"] - 50
+    assert resumed["results"] == json.loads(cli(*arguments).stdout)["results"]
+
+
+def test_a_torn_last_record_is_asked_again():
+    first = Script(solver()).run(sums(20), out="run", cache=False)
+    items = Path("run/items.jsonl")
+    items.write_bytes(items.read_bytes()[:-40])
+    again = Script(solver()).run(sums(20), out="run", cache=False)
+    assert (again.requests, again.results, len(rows_of("run"))) == (1, first.results, 20)
+
+
+def test_an_adaptive_run_extends_to_the_whole_benchmark_without_repeating():
+    script = Script(solver())
+    for settings in ({"max_items": 30}, {"max_items": 90, "concurrency": 2}, {"precision": 3}, {}):
+        run = script.run(sums(), out="run", cache=False, **settings)
+    assert len(script.requests) == len(set(script.requests)) == 200
+    assert run.results[0].score == 0.7
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [({"seed": 1}, "seed was 0"), ({"model": "scripted:other"}, "model.name"), ({"temperature": 1}, "temperature"),
+     ({"model.system": "Hello"}, "system"), ({"model.postprocessors": "reasoning"}, "postprocessors")],
+)  # fmt: skip
+def test_a_change_to_what_is_measured_is_refused(change, named):
+    Script(solver()).run(sums(5), out="run")
+    before = {path: path.read_bytes() for path in Path("run").glob("*.json*")}
+    with pytest.raises(UserError, match=named):
+        Script(solver()).run(sums(5), out="run", **change)
+    assert before == {path: path.read_bytes() for path in Path("run").glob("*.json*")}
+
+
+def test_changed_data_and_templates_are_refused():
+    Path("own.jinja").write_text("{{ item.text }}")
+    Script(solver()).run(sums(5), out="run", template="own.jinja")
+    with pytest.raises(UserError, match="data was"):
+        Script(solver()).run(sums(6), out="run", template="own.jinja")
+    Path("own.jinja").write_text("Please: {{ item.text }}")
+    with pytest.raises(UserError, match="template_text"):
+        Script(solver()).run(sums(5), out="run", template="own.jinja")
+
+
+def test_a_folder_in_use_or_of_a_newer_format_is_refused(server):
+    with RunFolder(Path("run"), {"measured": {}}):
+        assert "another run" in cli("run", sums(3), *server.flags, "--out", "run", status=2).stderr
+    cli_json("run", sums(3), *server.flags, "--out", "run")
+    Path("run/run.json").write_text('{"format": 99}')
+    assert "newer" in cli("run", sums(3), *server.flags, "--out", "run", status=2).stderr

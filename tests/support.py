@@ -1,0 +1,125 @@
+"""Small benchmarks, a scripted back end, and the command line as a subprocess."""
+
+import asyncio
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+import ultracat
+from ultracat import Backend, GenerationRequest, ModelInfo, Reply
+
+ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("ULTRACAT_SHARED", ROOT.parent / "shared"))
+COMMAND = [sys.executable, "-m", "ultracat"]
+
+
+def cli(*arguments, status=0):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def cli_json(*arguments, status=0):
+    return json.loads(cli(*arguments, "--json", status=status).stdout)
+
+
+def rows_of(folder):
+    return {row["id"]: row for row in ultracat.read_jsonl(Path(folder, "items.jsonl"))}
+
+
+def write_benchmark(rows, name="sums", protocol=None, **changes):
+    Path(f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    plain = {"template": "question_answer", "postprocessors": "number", "metrics": "exact_match", **(protocol or {})}
+    benchmark = {
+        "source": {"name": "jsonl", "path": f"{name}.jsonl"},
+        "fields": {"text": "question", "answers": "answer", **({"subject": "subject"} if "subject" in rows[0] else {})},
+        "protocols": {"plain": plain},
+        **changes,
+    }
+    Path(f"{name}.yaml").write_text(yaml.safe_dump(benchmark))
+    return f"{name}.yaml"
+
+
+def sums(count=200, name="sums", protocol=None):
+    """Item n asks for n + 1000."""
+    rows = [{"question": f"What is {number} + 1000?", "answer": number + 1000} for number in range(count)]
+    return write_benchmark(rows, name, protocol)
+
+
+def number_in(prompt):
+    return int(re.findall(r"What is (\d+) \+", str(prompt))[-1])
+
+
+def solver(knows=lambda number: number % 10 < 7):
+    """Answers `sums` rightly where it knows, which by default is 70% of it."""
+    return lambda prompt: f"It is {number_in(prompt) + 1000 * bool(knows(number_in(prompt)))}."
+
+
+class Script:
+    """A model that answers by a function of the prompt, after a random delay that mixes up the order."""
+
+    def __init__(self, answer, delay=0.0, **info):
+        self.answer, self.delay, self.requests = answer, delay, []
+        self.info = ModelInfo(**{"chat": False, "likelihood": True, **info})
+        self.in_flight = self.most_in_flight = 0
+
+    def run(self, *benchmarks, **settings):
+        Scripted.script = self
+        return ultracat.run(*benchmarks, **{"model": "scripted:model", "progress": False, **settings})
+
+
+class Scripted(Backend):
+    """Answers as the current script says."""
+
+    async def open(self):
+        return self.script.info
+
+    async def generate(self, request):
+        script = self.script
+        script.requests.append(request)
+        script.in_flight += 1
+        script.most_in_flight = max(script.most_in_flight, script.in_flight)
+        try:
+            await asyncio.sleep(script.delay * random.random())
+        finally:
+            script.in_flight -= 1
+        reply = script.answer(request.prompt if isinstance(request, GenerationRequest) else request)
+        return Reply(reply) if isinstance(reply, str) else reply
+
+    likelihood = generate
+
+
+class _Plugin:
+    @ultracat.hookimpl
+    def ultracat_backends(self, register):
+        register("scripted", Scripted)
+
+
+ultracat.add_plugin(_Plugin(), "tests")
+
+
+def simulated(takers, items, seed=0, guessing=0.0):
+    """Responses under a one-dimensional model, with the slopes, difficulties and abilities behind them."""
+    draw = np.random.default_rng(seed)
+    slopes, difficulties, abilities = draw.lognormal(0.2, 0.3, items), draw.normal(size=items), draw.normal(size=takers)
+    chances = guessing + (1 - guessing) / (1 + np.exp(-slopes * (abilities[:, None] - difficulties)))
+    return (draw.random(chances.shape) < chances) * 1.0, slopes, difficulties, abilities
+
+
+def write_table(path, scores, ids=None, takers=None):
+    ids = ids or range(scores.shape[1])
+    takers = takers or [f"{Path(path).stem}-{row}" for row in range(len(scores))]
+    cells = (
+        [name, *("" if np.isnan(score) else f"{score:g}" for score in row)]
+        for name, row in zip(takers, scores, strict=True)
+    )
+    Path(path).write_text("".join(",".join(map(str, row)) + "\n" for row in [["model", *ids], *cells]))
+    return path
