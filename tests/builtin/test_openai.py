@@ -145,13 +145,14 @@ def test_lookalike_addresses_get_no_key(monkeypatch, url, trusted):
 @pytest.mark.parametrize("status", [400, 401])
 def test_secrets_reach_no_log_and_no_folder(server, monkeypatch, status):
     monkeypatch.setenv("MY_KEY", KEY)
-    server.answer = lambda prompt: failure(status, f"Bad key {KEY}, header-secret, query-secret")
+    server.answer = lambda prompt: failure(status, f"Bad key {KEY}, header-secret, query-secret, body-secret")
     secrets = ["--set", "model.api_key_env=MY_KEY", "--set", "model.headers.X-Token=header-secret"]
+    secrets += ["--set", "model.extra_body.api_key=body-secret"]
     flags = ["--model", "openai:x", "--base-url", server.url + "?key=query-secret", *secrets]
     done = cli("run", sums(2), *flags, status=1 if status == 400 else 2)
     written = done.stdout + done.stderr + "".join(p.read_text("latin-1") for p in Path("runs").rglob("*.*"))
     assert "Bad key ***" in written
-    assert not re.search(f"{KEY}|header-secret|query-secret", written)
+    assert not re.search(f"{KEY}|header-secret|query-secret|body-secret", written)
 
 
 def choices_benchmark():

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support import Script, write_benchmark
 from ultracat import Question, Reply, read_jsonl
 from ultracat.components.benchmark import Protocol
 from ultracat.engine.building import find_benchmark
@@ -49,6 +50,16 @@ number, letter = reader("number"), reader("letter")
         ("一共有12，345个", "345"),
         ("<think>It is 5</think>It is 6<|im_end|>7", "6"),
         ("<|channel|>analysis<|message|>5<|end|><|start|>assistant<|channel|>final<|message|>6<|return|>", "6"),
+        ("Answer: 18\n\nNote: if she ate 4, the answer would be 16.", "18"),
+        ("So the answer would be 16 eggs in 2 days.", "16"),
+        ("So she makes **$60** in 7 days.", "60"),
+        ("**Step 3:** she has 4 + 5 = 9", "9"),
+        ("3+4=7\nAnswer: eighteen", "18"),
+        ("The answer is twenty-one apples.", "21"),
+        ("Answer: $1.2 million", "1200000"),
+        ("Answer: 70k", "70000"),
+        ("Answer: 70 km", "70"),
+        ("Answer: 1.5e3", "1500"),
         ("I cannot say.", None),
     ],
 )
@@ -81,6 +92,7 @@ def test_number(text, expected):
         ("Option A fails, so I choose D.", "D"),
         ("The correct answer is Oslo.", "C"),
         ("Rome.", "B"),
+        ("The answer is the Bern.", "D"),
         ("A选项不对，故选Ｃ。", "C"),
         ("【答案】B", "B"),
         ("答案是:D", "D"),
@@ -141,3 +153,18 @@ def test_the_leaderboard_keeps_its_quirks():
     grader = Grader(find_benchmark("gsm8k")[0].protocols["leaderboard-v1"], None)
     texts = ["#### 1,800\n#### 2", "#### 18.", "It is 18", "#### -3"]
     assert [grader.read(Reply(text), Question("0", "")).text for text in texts] == ["1800", "18.", None, "-3"]
+
+
+@pytest.mark.parametrize("key", [18.0, "1,200", "2.50", "1/2", "$3", "007", "-0.0", 1e-05])
+def test_a_key_matches_itself_however_it_is_written(key):
+    benchmark = write_benchmark([{"question": "How much?", "answer": key}])
+    assert Script(lambda prompt: f"Answer: {key}").run(benchmark).results[0].score == 1
+    assert Script(lambda prompt: "Answer: 1").run(benchmark).results[0].score == 0
+
+
+@pytest.mark.parametrize("key", ["B", "b", "(B)", "Rome"])
+def test_a_key_names_an_option_in_any_usual_way(key):
+    fields = {"text": "question", "choices": "choices", "answers": "answer"}
+    rows = [{"question": "Where?", "choices": CITIES, "answer": key}]
+    benchmark = write_benchmark(rows, protocol={"postprocessors": "letter"}, fields=fields)
+    assert [Script(lambda prompt, one=one: one).run(benchmark).results[0].score for one in "AB"] == [0, 1]

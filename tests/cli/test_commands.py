@@ -59,13 +59,15 @@ def test_a_terminal_shows_the_estimate_and_the_time_left(server):
     server.answer = lambda prompt: asyncio.sleep(0.1, solver()(prompt))
     leader, follower = pty.openpty()
     arguments = ["run", sums(400), *server.flags, "--max-items", "200", "--concurrency", "16"]
-    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "100"}
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "80"}
     with subprocess.Popen([*COMMAND, *arguments], stdout=follower, stderr=follower, env=environment):
         os.close(follower)
         screen = b""
         while b"cache hits" not in screen:
             screen += os.read(leader, 65536)
     os.close(leader)
+    lines = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", screen.decode(errors="replace")).splitlines()
+    assert max(map(len, lines)) <= 80 and any(line.endswith("Truncated") for line in lines)
     assert re.search(r"\d+/200  \d+\.\d% \(\d+\.\d to \d+\.\d\)  0:00:0\d left", screen.decode(errors="replace"))
 
 

@@ -99,3 +99,11 @@ def test_a_folder_in_use_or_of_a_newer_format_is_refused(server):
     cli_json("run", sums(3), *server.flags, "--out", "run")
     Path("run/run.json").write_text('{"format": 99}')
     assert "newer" in cli("run", sums(3), *server.flags, "--out", "run", status=2).stderr
+
+
+def test_a_shorter_result_loses_nothing():
+    Script(solver()).run(sums(50), out="run")
+    shorter = Script(solver()).run(sums(50), out="run", limit=5)
+    assert any("45 more items" in note for note in shorter.notes)
+    history = pandas.read_json("run/history.jsonl", lines=True)
+    assert [results[0]["items"] for results in history.results] == [50, 5]

@@ -1,4 +1,3 @@
-import re
 import shlex
 import sys
 from typing import Any
@@ -7,9 +6,6 @@ import click
 
 from ultracat.cli.common import given, json_option, print_json, set_option, testing_options
 from ultracat.errors import UserError
-
-# A header typed out in full, and the credentials or query of a URL.
-_SECRET = re.compile(r"(?<=headers)[.=](?!.*\$\{).*|(?<=://)[^/@]*(?=@)|(?<=\?)\w+=.*")
 
 
 @click.command(short_help="Evaluate a model.")
@@ -39,15 +35,17 @@ def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, *
     from ultracat.display.console import say
     from ultracat.display.progress import ProgressDisplay
     from ultracat.display.results import print_run, print_run_notes
+    from ultracat.engine.building import build_backend
     from ultracat.engine.config import configure, parse_assignments
     from ultracat.engine.runner import execute
 
     config = configure(targets, given(flags), parse_assignments(assignments))
+    backend = build_backend(config.model)
     display = ProgressDisplay()
 
     def how_to_resume() -> str:
         folder = ["--out", display.progress.folder] if display.progress and not config.out else []
-        arguments = [_SECRET.sub("***", argument) for argument in sys.argv[1:]]
+        arguments = [backend.redact(argument) for argument in sys.argv[1:]]
         return f"Finished items are saved. To go on, run:\n  {shlex.join(['ultracat', *arguments, *folder])}"
 
     try:

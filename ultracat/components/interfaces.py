@@ -58,6 +58,10 @@ class Postprocessor(Options, ABC):
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         """The text to hand on, or None if it holds no answer. `cut_off`: the token limit ended it."""
 
+    def key(self, text: str, question: Question) -> str:
+        """An accepted answer in the form that `extract` gives, so that a right reply can match it."""
+        return text
+
 
 class Metric(Options, ABC):
     """Scores an answer from 0 to 1."""

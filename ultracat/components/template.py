@@ -1,6 +1,7 @@
 """Prompt templates: the interface, and its implementation for Jinja2 files."""
 
 import functools
+import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -114,4 +115,6 @@ class JinjaTemplate(Template):
         try:
             return "".join(render(template.new_context({**self.variables, **values})))
         except Exception as error:
-            raise UserError(f"template {self.path}, item {values['item'].id}: {error}") from error
+            missing = re.search(r"Question object' has no attribute '(\w+)'", str(error))
+            cause = unknown("field", missing[1], Question.__slots__) if missing else error
+            raise UserError(f"template {self.path}, item {values['item'].id}: {cause}") from error

@@ -22,14 +22,19 @@ def printable(text: object) -> str:
     return _CONTROL.sub("?", str(text))
 
 
-def say(text: str, style: str | None = None) -> None:
-    """A message on stderr, unwrapped, so that a command in it can be copied."""
-    console(stderr=True).print(printable(text), style=style, soft_wrap=True)
+def say(text: str, style: str | None = None, wrap: bool = False) -> None:
+    """A message on stderr. By default it is unwrapped, so that a command in it can be copied."""
+    out = console(stderr=True)
+    out.print(printable(text), style=style, soft_wrap=not (wrap and out.is_terminal))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int) -> None:
-    """The columns after `text_columns` hold numbers. Those are never cut short, however narrow the terminal."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+def table_width(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
+    return sum(max(map(len, column)) + 2 for column in zip(headings, *rows, strict=True)) - 2
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int, gap: int = 2) -> None:
+    """The columns after `text_columns` hold numbers. Text folds to make room for them."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0))
     for number, heading in enumerate(headings):
         if number < text_columns:
             table.add_column(heading, overflow="fold")
@@ -38,8 +43,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_
     for row in rows:
         table.add_row(*map(printable, row))
     out = console()
-    if text_columns < len(headings):
-        out.width = max(out.width, out.measure(table, options=out.options.update_width(1000)).maximum)
+    # Any narrower, and digits would be cut off.
+    out.width = max(out.width, 80)
     out.print(table)
 
 

@@ -1,44 +1,37 @@
 """Tables of results, replays and banks."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ultracat.data.results import ReplaySummary, Result, Run
-from ultracat.display.console import console, percent, print_table, printable, say
+from ultracat.display.console import console, percent, print_table, printable, say, table_width
 
 if TYPE_CHECKING:
     from ultracat.irt.bank import Bank
 
 
 def print_run(run: Run) -> None:
-    headings = (
-        "Benchmark",
-        "Metric",
-        "Score",
-        "95% interval",
-        "Stderr",
-        "Items",
-        "Errors",
-        "Unparsed",
-        "Truncated",
-    )
-    print_table(headings, map(_row, run.results), text_columns=2)
+    headings = ["Benchmark", "Metric", "Score", "95% interval", "Stderr", "Items", "Errors", "Unparsed", "Truncated"]
+    rows = [_row(result) for result in run.results]
+    if table_width(headings, rows) <= console().width:
+        print_table(headings, rows, text_columns=2)
+        return
+    # On a narrow terminal the names stack in one column.
+    stacked = [["\n ".join([*re.split("[: ]", row[0]), row[1]]), *row[2:]] for row in rows]
+    print_table([headings[0], *headings[2:]], stacked, text_columns=1, gap=1)
 
 
-def _row(result: Result) -> list[object]:
-    flags = [flag for flag, raised in (("partial", result.partial), ("INCOMPLETE", not result.complete)) if raised]
+def _row(result: Result) -> list[str]:
+    flags = " (partial)" * result.partial + " (INCOMPLETE)" * (not result.complete)
     return [
-        "\n".join([result.benchmark, f"  {result.protocol}", *(f"  {flag}" for flag in flags)])
-        if console().width < 120
-        else " ".join([f"{result.benchmark}:{result.protocol}", *(f"({flag})" for flag in flags)]),
+        f"{result.benchmark}:{result.protocol}{flags}",
         result.metric,
         percent(result.score),
         "exact" if result.low == result.high else f"{percent(result.low, 1)} to {percent(result.high, 1)}",
         percent(result.stderr),
         f"{result.items}/{result.total}",
-        result.errors,
-        result.unparsed,
-        result.truncated,
+        *map(str, (result.errors, result.unparsed, result.truncated)),
     ]
 
 
@@ -49,19 +42,16 @@ def print_run_notes(run: Run) -> None:
     by_subject = [result.benchmark for result in own if result.average == "subjects"]
     but = f", but over subjects for {', '.join(by_subject)}" if by_subject else ""
     say(f"\nScores are percentages, and means over items{but}.", "dim")
-    say("The interval is for the whole benchmark's score; stderr is that score's own noise.", "dim")
+    say("The interval is for the whole benchmark; stderr is the benchmark's own noise.", "dim")
     for result in own:
         if "ability" in (details := result.details):
             say(f"{result.benchmark}: ability {details['ability']:.2f}, standard error {details['ability_se']:.2f}")
     prompt, completion = sum(r.prompt_tokens for r in own), sum(r.completion_tokens for r in own)
     resumed = f", {run.resumed:,} items resumed" if run.resumed else ""
-    say(
-        f"{run.requests:,} requests, {run.cache_hits:,} cache hits{resumed}; {prompt:,} prompt and "
-        f"{completion:,} completion tokens; {run.seconds:,.1f} s",
-        "dim",
-    )
+    say(f"{run.requests:,} requests, {run.cache_hits:,} cache hits{resumed}, in {run.seconds:,.1f} s.", "dim")
+    say(f"Tokens: {prompt:,} prompt, {completion:,} completion.", "dim")
     for note in run.notes:
-        say(note, "bold yellow" if note.startswith("Warning") else None)
+        say(note, "bold yellow" if note.startswith("Warning") else None, wrap=True)
 
 
 def print_summaries(summaries: Iterable[ReplaySummary]) -> None:

@@ -20,6 +20,7 @@ class Caller:
     def __init__(self, backend: Backend, concurrency: int, retries: int) -> None:
         self.backend = backend
         self.concurrency = concurrency
+        self.requests = 0
         self.replies = 0
         self.cache_hits = 0
         self.cache: ResponseCache | None = None
@@ -71,6 +72,7 @@ class Caller:
         async with self._slots:
             while (pause := self._paused_until - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
+            self.requests += 1
             if isinstance(request, GenerationRequest):
                 reply = await self.backend.generate(request)
             else:

@@ -13,6 +13,7 @@ from ultracat.components.benchmark import Protocol
 from ultracat.components.options import Choice, Choices, Options, validate
 from ultracat.engine.building import backend_class, is_yaml, split_benchmark
 from ultracat.errors import UserError, unknown
+from ultracat.registry import installed
 from ultracat.store.files import parse_yaml, read_yaml
 
 # Keys that change a benchmark itself, not only its protocol.
@@ -71,6 +72,8 @@ def configure(targets: Iterable[Any], *layers: Mapping[str, Any]) -> RunConfig:
     if "base_url" in settings:
         settings = merge(settings, {"model": {"base_url": settings.pop("base_url")}})
     model = settings.get("model")
+    for key in model.keys() & {"max_tokens", "temperature", "top_p", "stop"} if isinstance(model, Mapping) else ():
+        raise UserError(f"{key} is a setting of the protocol, not of the model: --set {key}=VALUE")
     _distribute(settings)
     if not model or (isinstance(model, Mapping) and "name" not in model):
         raise UserError("name a model with --model BACKEND:NAME (see `ultracat list backends`)")
@@ -122,7 +125,7 @@ def _parse_value(text: str) -> Any:
     if text.startswith(("[", "{")):
         with contextlib.suppress(UserError):
             return parse_yaml(text, "--set")
-    return text
+    return text.replace("\\n", "\n") if not text.replace("\\n", "").strip() else text
 
 
 def _read_run_file(target: str) -> Mapping[str, Any] | None:
@@ -131,7 +134,7 @@ def _read_run_file(target: str) -> Mapping[str, Any] | None:
     content = read_yaml(Path(target))
     if not isinstance(content, Mapping):
         raise UserError(f"{target} must hold settings such as `benchmarks:` and `model:`")
-    return None if "source" in content and "benchmarks" not in content and "model" not in content else content
+    return None if content.keys() & {"protocols", "include"} else content
 
 
 def _distribute(settings: dict[str, Any]) -> None:
@@ -143,6 +146,8 @@ def _distribute(settings: dict[str, Any]) -> None:
     names = [split_benchmark(choice.name)[0] for choice in choices]
     known = {*RunConfig.model_fields, "base_url", *BENCHMARK_KEYS, *names}
     for key in settings.keys() - known:
+        if any(entry.name == key for entry in installed().entries("benchmarks")):
+            raise UserError(f"there are settings for {key}, which is not in this run")
         model_keys = {f"model.{option}" for option in _backend_of(settings).model_fields}
         raise UserError(unknown("setting", key, known | model_keys))
     if not choices:

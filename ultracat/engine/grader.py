@@ -1,6 +1,7 @@
 """The second half of the loop: from replies, through postprocessors, to scores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ultracat.components.benchmark import Protocol
 from ultracat.components.interfaces import Metric, Postprocessor
@@ -43,6 +44,11 @@ class Grader:
         return Answer(truncated=reply.cut_off or not reply.text.strip())
 
     async def grade(self, answers: Sequence[Answer], item: Item) -> dict[str, float | None]:
+        keys = item.target.answers
+        for postprocessor in self._postprocessors:
+            keys = tuple(postprocessor.key(key, item.question) for key in keys)
+        if keys != item.target.answers:
+            item = replace(item, target=replace(item.target, answers=keys))
         scores: dict[str, float | None] = {}
         for name, metric in self.metrics.items():
             scores[name] = score = float(await metric.grade(answers, item))

@@ -36,6 +36,8 @@ class Normaliser:
         item_id = self._string(fields.id, row) or row_id
         choices = self._strings(fields.choices, row)
         correct = self._correct(row, len(choices))
+        if self._shuffle and choices and not correct:
+            raise ValueError("shuffled options need `correct`, as a letter in `answers` would not move with them")
         if self._shuffle:
             # Seeded by the item alone, so that runs with any seed measure the same thing.
             draw = random.Random(stable_hash("choices", item_id)).random

@@ -10,7 +10,8 @@ from ultracat.engine.sitting import Sitting
 _MANY = 0.05
 
 
-def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop) -> Iterator[str]:
+def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored: int) -> Iterator[str]:
+    """`stored` is how many items the folder held at the start."""
     for sitting in sittings:
         job = sitting.job
         main = next(r for r in results if (r.benchmark, r.protocol) == (job.name, job.label))
@@ -18,21 +19,23 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop) -> Iter
         if job.changes:
             yield f"{job.key} ran with its own {', '.join(job.changes)}."
         if main.partial:
-            yield f"{job.name} is partial: a random {len(sitting.members):,} of {main.total:,} items."
+            yield f"{job.key} is partial: it draws on a random {len(sitting.members):,} of {main.total:,} items."
         if main.shortened:
             how = "lost whole shots" if job.protocol.overflow == "drop_shots" else "were shortened"
-            yield f"{job.name}: {main.shortened:,} prompts {how} to fit the model's context."
+            yield f"{job.key}: {main.shortened:,} prompts {how} to fit the model's context."
         if main.truncated > _MANY * main.items:
             yield (
-                f"Warning: {main.truncated:,} of {main.items:,} {job.name} replies were cut off or empty "
-                f"and count as wrong. Raise the limit of {job.protocol.max_tokens:,} tokens: "
+                f"Warning: {main.truncated:,} of {main.items:,} {job.key} replies were cut off or empty "
+                f"and count as wrong. Raise the limit of {job.protocol.max_tokens:,} tokens, in a new folder: "
                 f"--set max_tokens={4 * job.protocol.max_tokens}"
             )
         if main.unparsed > _MANY * main.items:
             yield (
-                f"Warning: no answer could be read in {main.unparsed:,} of {main.items:,} {job.name} replies, "
+                f"Warning: no answer could be read in {main.unparsed:,} of {main.items:,} {job.key} replies, "
                 "which count as wrong. Look at `output` in items.jsonl."
             )
+    if unused := stored - loop.progress.resumed:
+        yield f"The folder holds {unused:,} more items that this result leaves out. history.jsonl has earlier results."
     if loop.halted:
         yield "Warning: stopped early, because every request was failing."
     for message, count in loop.failures.most_common(3):

@@ -62,7 +62,9 @@ async def _evaluate(
         stack.callback(caller.cache.close)
 
     by_key = {sitting.job.key: sitting for sitting in sittings}
+    stored = 0
     for record in read_records(path):
+        stored += 1
         if (sitting := by_key.get(f"{record.benchmark}:{record.protocol}")) is not None:
             sitting.add(record)
     loop = Loop(sittings, schedule, caller, folder)
@@ -76,11 +78,11 @@ async def _evaluate(
         folder=str(path),
         results=results,
         complete=not loop.halted and all(result.complete for result in results),
-        requests=caller.replies,
+        requests=caller.requests,
         cache_hits=caller.cache_hits,
         resumed=loop.progress.resumed,
         seconds=round(time.monotonic() - started, 3),
-        notes=[*backend.notes(), *notes_on(sittings, results, loop)],
+        notes=[*backend.notes(), *notes_on(sittings, results, loop, stored)],
     )
     folder.finish(run)
     return run

@@ -98,7 +98,8 @@ class Sitting:
             order = np.argsort(asked[known])
             return benchmark_stderr(scores[known][order], groups[known][order])
         # The variance of scores in [0, 1] is m(1 - m) less the mean of y(1 - y).
-        mean, partial_credit = estimate.score, float(np.mean(scores[known] * (1 - scores[known])))
+        mean = estimate.score if 0 < estimate.score < 1 else (estimate.low + estimate.high) / 2
+        partial_credit = float(np.mean(scores[known] * (1 - scores[known])))
         variance = max(mean * (1 - mean) - partial_credit, partial_credit and float(scores[known].var()))
         return math.sqrt(variance * float(np.square(items.weights(by)).sum()))
 
@@ -136,7 +137,10 @@ class Sitting:
             self.notes.append(f"{job.name}: no item is in the bank, so they were sampled without one.")
             return None, None
         if not bank.about.suits(job.label, self.metrics[0]):
-            self.notes.append(f"{job.name}: the bank comes from the protocol {bank.about.protocol}, so it saves less.")
+            self.notes.append(
+                f"{job.name}'s bank was calibrated under another protocol. The interval is valid, "
+                f"but {job.name}:{bank.about.protocol} would give a narrower one."
+            )
         if missing:
             self.notes.append(f"{job.name}: {missing:,} of {len(rows):,} items are not in the bank.")
         return bank, rows

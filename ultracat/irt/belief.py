@@ -13,8 +13,7 @@ import numpy as np
 
 from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Estimate
-from ultracat.irt.curves import sigmoid
-from ultracat.irt.factors import damping
+from ultracat.irt.curves import expected_sigmoid
 from ultracat.irt.prior import Prior
 
 _NEGLIGIBLE = 2e-4
@@ -29,7 +28,7 @@ _erf = np.frompyfunc(math.erf, 1, 1)
 
 
 def _normal_cdf(values: Floats) -> Floats:
-    return np.asarray(_erf(values / math.sqrt(2)), float) / 2 + 0.5
+    return np.asarray(0.5 + 0.5 * _erf(values / math.sqrt(2)), float)
 
 
 @dataclass(frozen=True)
@@ -74,10 +73,9 @@ class Belief:
         prior = self.prior
         feature = prior.features[position].astype(float)
         direction = self._covariances @ feature
-        factor = damping(direction @ feature + prior.own_variances[:, position])
-        known = np.clip(sigmoid(factor * (self._means @ feature)), 1e-6, 1 - 1e-6)
+        known, slope = expected_sigmoid(self._means @ feature, direction @ feature + prior.own_variances[:, position])
         chance = np.clip(prior.floors[:, position] + prior.spans[:, position] * known, 1e-6, 1 - 1e-6)
-        slope = prior.spans[:, position] * factor * known * (1 - known)
+        slope = prior.spans[:, position] * slope
         gain = slope / (chance * (1 - chance))
         self._log_weights += score * np.log(chance) + (1 - score) * np.log1p(-chance)
         self._means += direction * (gain * (score - chance))[:, None]
@@ -93,11 +91,10 @@ class Belief:
     def forecast(self) -> Forecast:
         prior, weights = self.prior, np.exp(self._log_weights - self._log_weights.max())
         live = weights > _NEGLIGIBLE * weights.sum()
-        factor = damping(self._variances[live])
-        known = sigmoid(factor * (self._means[live].astype(np.float32) @ prior.features.T))
-        rise = prior.spans[live] * known
-        chances = prior.floors[live] + rise
-        slopes = factor * rise * (1 - known) * (self.open_weights > 0)
+        known, slopes = expected_sigmoid(self._means[live].astype(np.float32) @ prior.features.T, self._variances[live])
+        spans = prior.spans[live]
+        chances = prior.floors[live] + spans * known
+        slopes = slopes * spans * (self.open_weights > 0)
 
         scores = self.item_weights[self._asked] @ self._scores + chances @ self.open_weights
         gradients = (slopes * self.open_weights) @ prior.features

@@ -10,17 +10,11 @@ import numpy as np
 
 from ultracat.data.arrays import Floats
 from ultracat.irt.bank import Factors
-from ultracat.irt.curves import sigmoid
+from ultracat.irt.curves import expected_sigmoid
 
 MOST_DIMENSIONS = 24
 _ROUNDS = 15
 _LONGEST_STEP = 2.0
-
-
-def damping(variance: Floats) -> Floats:
-    """The mean of sigmoid(z) for a Gaussian z is near sigmoid(damping * mean) (MacKay, 1992)."""
-    factor: Floats = 1 / np.sqrt(1 + np.float32(np.pi / 8) * variance)
-    return factor
 
 
 @dataclass
@@ -57,9 +51,8 @@ class _Table:
         theirs = np.concatenate([other.second_moments()[:, rows, columns], other.covariances[:, rows, columns]], 1)
         ours = np.concatenate([own.covariances[:, rows, columns] * twice, own.outer()[:, rows, columns] * twice], 1)
 
-        factor = damping(ours @ theirs.T)
-        chance = sigmoid(factor * (own.means @ other.means.T))
-        sums = (factor * chance * (1 - chance) * self.answered) @ theirs
+        chance, slope = expected_sigmoid(own.means @ other.means.T, ours @ theirs.T)
+        sums = (slope * self.answered) @ theirs
         curvature, spread = sums[:, unfold], sums[:, len(rows) + unfold]
         gradient = ((self.scores - chance) * self.answered) @ other.means - np.matvec(spread, own.means)
         covariance = np.linalg.inv(curvature[:, :free, :free] + precision)

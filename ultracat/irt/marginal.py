@@ -186,7 +186,7 @@ class _Fit:
         posterior = self._posterior
         centred = self._nodes - self.moments()[0][:, None]
         polynomials, rows = [np.ones_like(posterior)], []
-        for _ in range(int(np.clip(400 // chance.shape[1], 1, 4))):
+        for _ in range(int(np.clip(400 // chance.shape[1], 1, 8))):
             polynomial = centred * polynomials[-1]
             for earlier in polynomials:
                 polynomial = polynomial - earlier * (posterior * earlier * polynomial).sum(1, keepdims=True)

@@ -63,6 +63,8 @@ class RunFolder:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
+            if self.path.is_file():
+                raise UserError(f"{self.path} is a file, and --out needs a folder")
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 stack.enter_context(filelock.FileLock(self.path / ".lock", timeout=0))
@@ -71,7 +73,7 @@ class RunFolder:
             self._adopt()
             _drop_torn_line(self.path / "items.jsonl")
             self._items = stack.enter_context((self.path / "items.jsonl").open("ab"))
-            # Both describe the latest attempt only.
+            # Both describe the latest attempt only; history.jsonl keeps the earlier results.
             for name in ("errors.jsonl", "results.json"):
                 (self.path / name).unlink(missing_ok=True)
             self._open = stack.pop_all()
@@ -93,6 +95,9 @@ class RunFolder:
 
     def finish(self, run: Run) -> None:
         os.fsync(self._items.fileno())
+        _drop_torn_line(self.path / "history.jsonl")
+        with (self.path / "history.jsonl").open("ab") as file:
+            file.write(orjson.dumps(run, option=orjson.OPT_APPEND_NEWLINE))
         write_atomically(self.path / "results.json", orjson.dumps(run, option=orjson.OPT_INDENT_2))
 
     def _adopt(self) -> None:

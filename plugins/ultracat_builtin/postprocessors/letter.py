@@ -70,6 +70,12 @@ class Letter(Postprocessor):
             return max(stated)[1] or None
         return _unmarked(cleaned, patterns, cut_off) or _by_text(text, question.choices, cut_off)
 
+    def key(self, text: str, question: Question) -> str:
+        """A key given as an option's text, or as "(b)", becomes its letter."""
+        if len(text) == 1 and text in LETTERS:
+            return text
+        return _by_text(text, question.choices, False) or self.extract(text, question, False) or text
+
 
 def _bare(text: str, keep_length: bool = False) -> str:
     return re.sub(r"[*$_{}]", " " if keep_length else "", text)
@@ -108,4 +114,4 @@ def _by_text(text: str, choices: tuple[str, ...], cut_off: bool) -> str | None:
 
 
 def _folded(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".。")
+    return re.sub(r"^(?:an?|the) ", "", " ".join(text.casefold().split())).rstrip(".。")

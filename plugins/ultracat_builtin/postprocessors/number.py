@@ -7,75 +7,118 @@ from ultracat import Postprocessor, Question
 from ultracat_builtin.postprocessors.markup import boxes, plain
 
 _THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|\\,|\\ )(?=\d{3}(?!\d))")
+_SPACED_THOUSANDS = re.compile(r"\W*+\d{1,3}(?: \d{3})+(?:\.\d+)?\W*+")
 _FRACTION = re.compile(r"\s?\\[dt]?frac\s*\{(-?\d{1,30})\}\s*\{(\d{1,30})\}")
+_POWERS = {"k": 3, "thousand": 3, "million": 6, "billion": 9, "万": 4, "亿": 8}
 _NUMBER = re.compile(
     r"""(?:(?<![\w)\]}%-])(?P<sign>-)[$€£¥]?)?   # a hyphen after a word or a number is no sign
         (?<![\d^])(?<![A-Za-z])(?<!\^\{)
         (?:(?:(?P<whole>\d{1,30})[ ])?(?P<top>\d{1,30})/(?P<bottom>\d{1,30})(?![\d.,]?\d)
-          |(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+))""",
+          |(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)
+           (?:[eE](?P<exponent>[-+]?\d{1,2})\b)?)
+        (?P<scale>k\b|[ ](?:thousand|million|billion)\b|万|亿)?""",
     re.VERBOSE | re.ASCII,
 )
 _MARKER = re.compile(
-    r"""^[ ]*\#{4}(?=[ ]*-?\$?-?[\d.,]+[ %]*$)|(?<=\S)[ ]\#{4}|^[ ]*\#{4}(?=[ ]*-?\$?[\d,]+(?:\.\d+)?[ ]?[a-z ]*\.?$)
-      |\banswer\b["']?[ ]*(?:(?:is|would[ ]be|will[ ]be)\b:?|[:=]|$)|^A:|答案?[ ]*(?:是|为|:)""",
+    r"""^[ ]*\#{4}(?![ ]*\d+\.[ ]+\w)(?=[ ]*-?\$?-?[\d.,]+[ a-z%]*\.?$)   # but not a numbered heading
+      |(?<=\S)[ ]\#{4}
+      |\banswer\b["']?[ ]*(?:is\b:?|[:=]|$|(?P<hypothetical>(?:would|will)[ ]be\b:?))
+      |^A:|答案?[ ]*(?:是|为|:)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _SENTENCE = re.compile(r"\s*(.{0,400}?)(?:\n|[.!?]\s|。|\Z)")
 _ASIDE = re.compile(r"\([^()]*\)")
+_BOLD = re.compile(r"\*\*([^*]{1,80})\*\*")
 # What may stand between "the answer is" and a bare number.
 _LEAD = re.compile(r"(?:\W|about|approximately|around|exactly|roughly|therefore|thus|just|only|USD)*+", re.IGNORECASE)
-_SPACED_THOUSANDS = re.compile(r"\W*+\d{1,3}(?: \d{3})+(?:\.\d+)?\W*+")
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
+_WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 
 
 class Number(Postprocessor):
     """The number marked as the answer, or else the last one, in a plain form: $1,200.50 is 1200.5."""
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
-        text = _FRACTION.sub(r" \1/\2", _THOUSANDS.sub(",", plain(text)))
-        marked = [*boxes(text)]
-        for marker in _MARKER.finditer(text):
-            sentence = _SENTENCE.match(text, marker.end())
-            # A number that the token limit may have cut in two is no answer.
-            if sentence and not (cut_off and sentence.end(1) == len(text) and "=" in sentence[1]):
-                marked.append((marker.start(), sentence[1]))
-        for _, statement in sorted(marked, reverse=True):
-            if (number := _stated(statement)) is not None:
+        cleaned = _cleaned(text)
+        # Firm statements come before "the answer would be", and later ones before earlier.
+        statements = [(True, at, content) for at, content in boxes(cleaned)]
+        for marker in _MARKER.finditer(cleaned):
+            sentence = _SENTENCE.match(cleaned, marker.end())
+            # A sum that the token limit interrupted has no result yet.
+            if sentence and not (cut_off and sentence.end(1) == len(cleaned) and "=" in sentence[1]):
+                statements.append((not marker["hypothetical"], marker.start(), sentence[1]))
+        for _, _, statement in sorted(statements, reverse=True):
+            if (number := _stated(statement, question)) is not None:
                 return number
         # The last number of a reply that was cut off is a step on the way.
-        return None if cut_off else _last(text)
+        return None if cut_off else _emphasised(text, question) or _last(cleaned, question)
+
+    def key(self, text: str, question: Question) -> str:
+        if text.isascii() and text.isdecimal() and text[0] != "0":
+            return text
+        numbers = list(_NUMBER.finditer(_cleaned(text)))
+        return (_canonical(numbers[0], question) if len(numbers) == 1 else None) or text
 
 
-def _stated(statement: str) -> str | None:
+def _cleaned(text: str) -> str:
+    return _FRACTION.sub(r" \1/\2", _THOUSANDS.sub(",", plain(text)))
+
+
+def _stated(statement: str, question: Question) -> str | None:
     """A bare number comes first; a worked sum or a whole sentence ends with its result."""
     if _SPACED_THOUSANDS.fullmatch(statement):
         statement = statement.replace(" ", "")
-    statement = _without_asides(statement)
-    statement = re.split(r"\b(?:because|since|as|which|after|not)\b", statement, maxsplit=1)[0]
+    statement = re.split(r"\b(?:because|since|as|which|not)\b", _without_asides(statement), maxsplit=1)[0]
     _, equals, result = statement.rpartition("=")
     first = _NUMBER.search(result)
     if first and (equals or _LEAD.fullmatch(result, 0, first.start())):
-        return _canonical(first)
-    return _last(statement)
+        return _canonical(first, question)
+    return _last(statement, question) or _spelt(statement)
 
 
-def _last(text: str) -> str | None:
+def _spelt(statement: str) -> str | None:
+    """A number under a hundred in words, with at most a unit after it."""
+    words = re.findall("[a-z]+", statement.lower())
+    if words and words[-1] not in (*_WORDS, *_POWERS, "hundred", "half", "third", "quarter", "dozen"):
+        words.pop()
+    values = [_WORDS.get(word, -1) for word in words]
+    compound = len(values) == 2 and values[0] >= 20 and 0 < values[1] < 10
+    return str(sum(values)) if compound or (len(values) == 1 and values[0] >= 0) else None
+
+
+def _emphasised(text: str, question: Question) -> str | None:
+    """The one number in bold on the last line, unless that is a step's heading."""
+    line = text.rstrip().rpartition("\n")[2][-1000:]
+    bold = [found for found in _BOLD.finditer(line) if not found[1].endswith(":") and line[found.end() :][:1] != ":"]
+    numbers = [number for found in bold for number in _NUMBER.finditer(_cleaned(found[1]))]
+    return _canonical(numbers[0], question) if len(numbers) == 1 and "=" not in line[bold[-1].end() :] else None
+
+
+def _last(text: str, question: Question) -> str | None:
     for line in reversed(text.splitlines()):
         if numbers := list(_NUMBER.finditer(_without_asides(line))):
-            return _canonical(numbers[-1])
+            return _canonical(numbers[-1], question)
     return None
 
 
 def _without_asides(text: str) -> str:
     rest = _ASIDE.sub(" ", text)
-    return rest if _NUMBER.search(rest) and not re.search(r"=[^\d]*$", rest) else text
+    return rest if _NUMBER.search(rest) and not re.search(r"=[^\d=]*+$", rest) else text
 
 
-def _canonical(number: re.Match[str]) -> str | None:
+def _canonical(number: re.Match[str], question: Question) -> str | None:
     if number["digits"]:
-        text = f"{Decimal(number['digits'].replace(',', '')):f}"
+        digits = number["digits"].replace(",", "")
     elif int(number["bottom"]):
-        text = f"{int(number['whole'] or 0) + Decimal(number['top']) / int(number['bottom']):f}"
+        digits = f"{int(number['whole'] or 0) + Decimal(number['top']) / int(number['bottom']):f}"
     else:
         return None
+    scale = (number["scale"] or "").strip()
+    # A question that asks "how many million" wants the number without its unit.
+    is_unit = scale and re.search(rf"\b(?:in|many) {scale}|多少{scale}", question.text, re.IGNORECASE)
+    power = int(number["exponent"] or 0) + (0 if is_unit else _POWERS.get(scale, 0))
+    text = f"{Decimal(f'{digits}e{power}'):f}"
     text = text.rstrip("0").removesuffix(".") if "." in text else text
     return f"-{text}" if number["sign"] and text != "0" else text

@@ -93,4 +93,4 @@ def _members(concepts: list[tuple[str, ...]]) -> dict[str, Ints]:
 
 
 def _best(values: Floats, count: int) -> Ints:
-    return values.argmax(keepdims=True) if count == 1 else np.sort(np.argpartition(-values, count - 1)[:count])
+    return np.array([values.argmax()]) if count == 1 else np.sort(np.argpartition(-values, count - 1)[:count])

@@ -24,6 +24,8 @@ class Checkpoint:
         folder = Path(self._source)
         if folder.is_dir():
             weights = _digest(folder)
+        elif options.name.startswith((".", "/", "~")) or folder.exists() or len(folder.parts) > 2:
+            raise UserError(f"there is no model folder {options.name}")
         else:
             # A file from the hub lies in a folder named for its commit. Every later load is pinned to it.
             config = self._load(transformers.utils.cached_file, filename="config.json")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _OPENAI = "https://api.openai.com/v1"
 _REASONING_NAME = re.compile(r"(?:ft:)?(?:o\d|gpt-(?:[5-9]|\d\d(?!-turbo))(?!.*chat))")
+_SECRET_NAME = re.compile("key|secret|password|credential|auth|(?:access|api|bearer|^).?token", re.IGNORECASE)
 # The API takes four. All stops are applied here as well.
 _MOST_STOPS = 4
 
@@ -61,6 +63,14 @@ class OpenAI(Backend):
             raise ValueError("must start with http:// or https://, as in http://localhost:8000/v1")
         path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat")
         return parts._replace(path=path, fragment="").geturl()
+
+    @field_validator("extra_body")
+    @classmethod
+    def _not_the_protocols(cls, body: dict[str, Any]) -> dict[str, Any]:
+        for name in ("max_tokens", "temperature", "top_p", "stop"):
+            if body.get(name) is not None:
+                raise ValueError(f"{name} belongs to the protocol. Give --set {name}=VALUE")
+        return body
 
     @field_serializer("base_url")
     def _without_credentials(self, url: str) -> str:
@@ -121,7 +131,7 @@ class OpenAI(Backend):
         return wire.read_likelihoods(await self._post("completions", body), prompts)
 
     def private_settings(self) -> Any:
-        return [self.base_url, self._headers()]
+        return [self.base_url, self._headers(), self.extra_body]
 
     def secrets(self) -> list[str]:
         url = urlsplit(self.base_url)
@@ -132,6 +142,7 @@ class OpenAI(Backend):
             unquote(url.password or ""),
             *(value for _, value in parse_qsl(url.query)),
         ]
+        found += _secret_values(self.extra_body)
         return [*found, *values, *(value.rpartition(" ")[2] for value in values)]
 
     def notes(self) -> list[str]:
@@ -177,6 +188,14 @@ class OpenAI(Backend):
             if not (name + value).isprintable():
                 raise UserError(f"header {name!r} holds a line break or another control character")
         return headers
+
+
+def _secret_values(fields: dict[str, Any]) -> Iterator[str]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _secret_values(value)
+        elif isinstance(value, str) and _SECRET_NAME.search(name):
+            yield value
 
 
 def _origin(url: str) -> tuple[str, str | None, int]:
