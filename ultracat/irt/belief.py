@@ -18,11 +18,10 @@ from ultracat.irt.prior import Prior
 
 _NEGLIGIBLE = 2e-4
 # The weight that a familiar kind keeps when it needs a score outside the bank's range.
-OUT_OF_RANGE = 0.2
-# Linearising leaves the posterior a little too sure, and more so where the bank is stretched.
-STRETCH = 1.05
+OUT_OF_RANGE = 0.05
+# The posterior is too sure at the edge of the bank's range, and of an unfamiliar model.
 EDGE_STRETCH = 0.4
-UNFAMILIAR_STRETCH = 0.3
+UNFAMILIAR_STRETCH = 0.35
 
 _erf = np.frompyfunc(math.erf, 1, 1)
 
@@ -111,12 +110,12 @@ class Belief:
 
     def estimate(self) -> Estimate:
         forecast = self.forecast
-        centres, deviations = forecast.scores, STRETCH * forecast.deviations
+        centres, deviations = forecast.scores, forecast.deviations
         grid = np.sort((centres + deviations * np.linspace(-3, 3, 25)[:, None]).ravel())
         shares = _normal_cdf((grid[:, None] - centres) / deviations) @ forecast.weights
         low, middle, high = np.interp((0.025, 0.5, 0.975), shares, grid).tolist()
         edge = 1 - float(self._in_range(np.array([middle]), np.array([(high - low) / 4]))[0])
-        stretch = 1 + max(EDGE_STRETCH * edge, UNFAMILIAR_STRETCH * forecast.unfamiliar)
+        stretch = 1 + max(EDGE_STRETCH * edge, UNFAMILIAR_STRETCH * forecast.unfamiliar**2)
         stretch *= self.prior.widening
         # The full score moves in steps of one item, which matters when few are left.
         step = float(self.open_weights.max()) / 2

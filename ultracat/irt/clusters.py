@@ -5,8 +5,8 @@ import numpy as np
 from ultracat.data.arrays import Floats
 from ultracat.irt.bank import Factors, Mixture
 
-MOST_CLUSTERS = 8
-_TAKERS_EACH = 20
+MOST_CLUSTERS = 24
+_TAKERS_EACH = 12
 # Each cluster's covariance is blended with the common one, as if from this many test takers.
 _BLEND = 10
 _ROUNDS = 25

@@ -13,7 +13,8 @@ from ultracat.irt.bank import Factors
 from ultracat.irt.curves import expected_sigmoid
 
 MOST_DIMENSIONS = 24
-_ROUNDS = 15
+# More rounds fit the calibration models better and new ones no better.
+_ROUNDS = 8
 _LONGEST_STEP = 2.0
 
 
@@ -90,7 +91,7 @@ def extend_factors(old: Factors, responses: Floats, known: Floats) -> Factors:
     takers.covariances[:, :-1, :-1] = old.ability_noise
     newcomers = _side(takers.means[~placed])
     on_anchors = _Table(responses[~placed, :kept])
-    for _ in range(2 * _ROUNDS):
+    for _ in range(3 * _ROUNDS):
         on_anchors.step(newcomers, anchors, np.zeros(size - 1), np.eye(size - 1))
     takers.means[~placed], takers.covariances[~placed] = newcomers.means, newcomers.covariances
 

@@ -11,9 +11,12 @@ from ultracat.irt.standard_errors import covariances
 
 # Parameters are slope, intercept and the logit of guessing. Within these bounds the fit is pure
 # maximum likelihood; past them a penalty keeps constant and perfectly separating items finite.
-_FREE_FROM = np.array([-2.0, -7.0, -1.7])
-_FREE_TO = np.array([4.0, 7.0, -1.7])
+_FREE_FROM = np.array([-2.0, -7.0])
+_FREE_TO = np.array([4.0, 7.0])
 _PENALTY = np.array([1.0, 0.25, 1.0])
+# Guessing is drawn towards the items' common level, and that towards this one as if by so many items.
+_USUAL_GUESSING, _USUAL_ITEMS = -1.7, 10
+_SLOPE_VARIANCE = 0.15
 # Under this many test takers, slopes and intercepts are also drawn towards a typical item.
 _FEW_TAKERS = 200
 _TYPICAL = np.array([1.0, 0.0, 0.0])
@@ -38,7 +41,7 @@ def fit_curves(responses: Floats, model: str, anchors: Curves | None = None) -> 
     fit = _Fit(responses, model, anchors)
     # Long tests have large standard errors next to this, and short ones converge too slowly for more.
     tolerance = 1e-7 if responses.shape[1] <= 50 else 2e-3 if model == "3pl" else 5e-4
-    for _ in range(_MOST_ROUNDS if responses.shape[1] <= 50 else 100):
+    for _ in range(_MOST_ROUNDS if responses.shape[1] <= 50 else 60):
         before = fit.parameters.copy()
         fit.expect()
         fit.maximise()
@@ -64,7 +67,7 @@ class _Fit:
         self._complete = bool(self._answered.all())
         self._right = np.nan_to_num(responses).astype(float)
         # The grid must be finer than a posterior is wide, or slopes shrink.
-        self._nodes = np.linspace(-6, 6, 61 if items <= 100 else 121 if items <= 1500 else 201)
+        self._nodes = np.linspace(-6, 6, 61 if items <= 100 else 121)
         self._log_prior = -(self._nodes**2) / 2 - np.log(np.exp(-(self._nodes**2) / 2).sum())
         self._pull = _PULL * max(0.0, 1 - takers / _FEW_TAKERS)
         means = (self._right.sum(0) + 0.5) / (self._answered.sum(0) + 1)
@@ -141,9 +144,17 @@ class _Fit:
         tried = posterior.sum(1, keepdims=True) if self._complete else posterior @ self._answered
         residual, weight = posterior @ self._right - tried * chance, tried * chance * (1 - chance)
 
-        outside = self.parameters - np.clip(self.parameters, _FREE_FROM, _FREE_TO)
+        outside = self.parameters.copy()
+        outside[:, :2] -= np.clip(outside[:, :2], _FREE_FROM, _FREE_TO)
+        outside[:, 2] -= (outside[:, 2].sum() + _USUAL_ITEMS * _USUAL_GUESSING) / (len(outside) + _USUAL_ITEMS)
         gradient = -_PENALTY * outside - self._pull * (self.parameters - _TYPICAL)
-        stiffness = np.where((outside != 0) | (_FREE_FROM == _FREE_TO), _PENALTY, 1e-3) + self._pull
+        stiffness = np.where((outside != 0) | (np.arange(3) == 2), _PENALTY, 1e-3) + self._pull
+        if self._model == "3pl":
+            # A steep slope and high guessing can stand in for each other, so slopes share a prior too.
+            slopes = self.parameters[:, 0]
+            precision = 1 / (slopes.var() + _SLOPE_VARIANCE)
+            gradient[:, 0] -= precision * (slopes - slopes.mean())
+            stiffness[:, 0] += precision
         curvature = stiffness[:, :, None] * np.eye(3)
         for row, effect in enumerate(effects):
             gradient[:, row] += np.einsum("qi,qi->i", residual, effect)

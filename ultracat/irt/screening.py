@@ -7,7 +7,7 @@ from ultracat.data.arrays import Bools, Floats
 # On a shorter test, equal rows and rows of zeros are honest.
 _LONG_TEST = 100
 # A copy disagrees on at most this share of what two unrelated takers with those scores would.
-COPY_SHARE = 0.05
+COPY_SHARE = 0.1
 _BLOCK = 1000
 
 

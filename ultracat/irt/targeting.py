@@ -6,7 +6,7 @@ from ultracat.data.arrays import Ints
 from ultracat.irt.belief import Belief
 
 # An item's own luck counts more than once: items share quirks that the factors do not hold.
-OWN_WEIGHT = 2.0
+OWN_WEIGHT = 3.0
 
 
 def most_telling(belief: Belief, count: int) -> Ints:
