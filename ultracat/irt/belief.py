@@ -18,10 +18,10 @@ from ultracat.irt.prior import Prior
 
 _NEGLIGIBLE = 2e-4
 # The weight that a familiar kind keeps when it needs a score outside the bank's range.
-OUT_OF_RANGE = 0.05
+_OUT_OF_RANGE = 0.1
 # The posterior is too sure at the edge of the bank's range, and of an unfamiliar model.
-EDGE_STRETCH = 0.4
-UNFAMILIAR_STRETCH = 0.35
+_EDGE_STRETCH = 0.4
+_UNFAMILIAR_STRETCH = 0.35
 
 _erf = np.frompyfunc(math.erf, 1, 1)
 
@@ -102,7 +102,7 @@ class Belief:
         deviations = np.sqrt(np.maximum(np.vecdot(gradients, leverage) + luck, 1e-12))
 
         # A cluster's Gaussian tail reaches past the bank's best test taker, where it knows nothing.
-        trust = OUT_OF_RANGE + (1 - OUT_OF_RANGE) * self._in_range(scores, deviations)
+        trust = _OUT_OF_RANGE + (1 - _OUT_OF_RANGE) * self._in_range(scores, deviations)
         weights = weights[live] * np.where(prior.familiar[live], trust, 1)
         weights /= weights.sum()
         unfamiliar = float(weights[~prior.familiar[live]].sum())
@@ -115,7 +115,7 @@ class Belief:
         shares = _normal_cdf((grid[:, None] - centres) / deviations) @ forecast.weights
         low, middle, high = np.interp((0.025, 0.5, 0.975), shares, grid).tolist()
         edge = 1 - float(self._in_range(np.array([middle]), np.array([(high - low) / 4]))[0])
-        stretch = 1 + max(EDGE_STRETCH * edge, UNFAMILIAR_STRETCH * forecast.unfamiliar**2)
+        stretch = 1 + max(_EDGE_STRETCH * edge, _UNFAMILIAR_STRETCH * forecast.unfamiliar**2)
         stretch *= self.prior.widening
         # The full score moves in steps of one item, which matters when few are left.
         step = float(self.open_weights.max()) / 2

@@ -5,7 +5,7 @@ import numpy as np
 from ultracat.data.arrays import Floats
 from ultracat.irt.bank import Factors, Mixture
 
-MOST_CLUSTERS = 24
+_MOST_CLUSTERS = 24
 _TAKERS_EACH = 12
 # Each cluster's covariance is blended with the common one, as if from this many test takers.
 _BLEND = 10
@@ -15,7 +15,7 @@ _ROUNDS = 25
 def fit_clusters(factors: Factors, scores: Floats) -> Mixture:
     """By EM, starting from bands of equal size by score, so that the result needs no seed."""
     abilities = factors.abilities.astype(float)
-    count = int(np.clip(len(abilities) // _TAKERS_EACH, 1, MOST_CLUSTERS))
+    count = int(np.clip(len(abilities) // _TAKERS_EACH, 1, _MOST_CLUSTERS))
     ranks = np.argsort(np.argsort(scores, kind="stable"))
     membership = (ranks * count // len(ranks) == np.arange(count)[:, None]).astype(float)
     for _ in range(_ROUNDS):

@@ -12,7 +12,7 @@ from ultracat.data.arrays import Floats
 from ultracat.irt.bank import Factors
 from ultracat.irt.curves import expected_sigmoid
 
-MOST_DIMENSIONS = 24
+_MOST_DIMENSIONS = 24
 # More rounds fit the calibration models better and new ones no better.
 _ROUNDS = 8
 _LONGEST_STEP = 2.0
@@ -65,7 +65,7 @@ class _Table:
 def fit_factors(responses: Floats, dimensions: int | None = None) -> Factors:
     """`responses` has a row for each test taker, with scores from 0 to 1; NaN was not answered."""
     count, size = responses.shape
-    dimensions = max(1, min(dimensions or min(MOST_DIMENSIONS, count // 4, size // 5), count - 1, size))
+    dimensions = max(1, min(dimensions or min(_MOST_DIMENSIONS, count // 4, size // 5), count - 1, size))
     by_taker, by_item = _Table(responses), _Table(np.ascontiguousarray(responses.T))
     takers, items = _start(by_taker, dimensions)
     slack = 0.1 * np.eye(dimensions + 1)

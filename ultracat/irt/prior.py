@@ -34,14 +34,14 @@ class Kind:
     slip: float = 0.0
 
 
-FAMILIAR = Kind(0.0, sharpness_deviation=0.03, shift_deviation=0.03, band_deviation=0.03)
-_NEW = Kind(0.03, 1.5, 1.0, 0.25, shift_deviation=1.0, band_deviation=0.6, item_variance=0.3)
-_ERRATIC = Kind(0.008, sharpness_deviation=0.15, shift_deviation=0.7, band_deviation=0.2)
+_FAMILIAR = Kind(0.0, sharpness_deviation=0.03, shift_deviation=0.03, band_deviation=0.03)
+_NEW = Kind(0.03, 1.5, 0.9, 0.25, shift_deviation=1.0, band_deviation=0.5, item_variance=0.3)
+_ERRATIC = Kind(0.004, sharpness_deviation=0.15, shift_deviation=0.7, band_deviation=0.2)
 # Each is centred on the bank's test takers between two quantiles of score.
-UNFAMILIAR: list[tuple[tuple[float, float], Kind]] = [
+_UNFAMILIAR: list[tuple[tuple[float, float], Kind]] = [
     ((0, 1), _NEW),
     # Stronger than the bank's best, which is the everyday case, or weaker than its worst.
-    ((0.9, 1), replace(_NEW, weight=0.05, spread=3.0, shift=1.5, shift_deviation=1.3)),
+    ((0.9, 1), replace(_NEW, weight=0.08, shift=1.2, shift_deviation=1.1)),
     ((0, 0.1), replace(_NEW, weight=0.015, spread=1.0, shift=-0.5)),
     # The bank says little about it, or nothing.
     ((0, 1), Kind(0.01, 1.0, 0.3, 0.3, shift_deviation=1.5, band_deviation=0.3)),
@@ -54,7 +54,7 @@ UNFAMILIAR: list[tuple[tuple[float, float], Kind]] = [
     ((0, 1), replace(_ERRATIC, floor=0.15, slip=0.2)),
 ]
 # Clusters of few test takers understate the variety of the next one, which is also more often unfamiliar.
-FEW_TAKERS = 40
+_FEW_TAKERS = 40
 _UNCALIBRATED_DEVIATION = 1.5
 
 
@@ -82,12 +82,12 @@ def prior_for(bank: Bank, rows: Ints) -> Prior:
     features, noise, guessing = _features(bank, rows)
     abilities, clusters = bank.factors.abilities, bank.clusters
     size = abilities.shape[1]
-    variety = 1 + FEW_TAKERS / (len(abilities) + FEW_TAKERS)
-    share = 1 - variety**2 * sum(kind.weight for _, kind in UNFAMILIAR)
-    kinds = [replace(FAMILIAR, weight=share * weight, spread=variety) for weight in clusters.weights.tolist()]
+    variety = 1 + _FEW_TAKERS / (len(abilities) + _FEW_TAKERS)
+    share = 1 - variety**2 * sum(kind.weight for _, kind in _UNFAMILIAR)
+    kinds = [replace(_FAMILIAR, weight=share * weight, spread=variety) for weight in clusters.weights.tolist()]
     centres, shapes = list(clusters.means), list(clusters.covariances)
     ranked = abilities[np.argsort(bank.taker_scores, kind="stable")]
-    for (low, high), kind in UNFAMILIAR:
+    for (low, high), kind in _UNFAMILIAR:
         start = min(int(low * len(ranked)), max(0, len(ranked) - 3))
         kinds.append(replace(kind, weight=variety**2 * kind.weight))
         centres.append(ranked[start : max(start + 3, int(high * len(ranked)))].mean(0, dtype=float))

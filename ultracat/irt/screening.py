@@ -7,7 +7,7 @@ from ultracat.data.arrays import Bools, Floats
 # On a shorter test, equal rows and rows of zeros are honest.
 _LONG_TEST = 100
 # A copy disagrees on at most this share of what two unrelated takers with those scores would.
-COPY_SHARE = 0.1
+_COPY_SHARE = 0.1
 _BLOCK = 1000
 
 
@@ -33,7 +33,7 @@ def near_copies(responses: Floats) -> Bools:
         common, totals, squares = answered @ answered.T, scores @ answered.T, np.square(scores) @ answered.T
         distance = squares + squares.T - 2 * scores @ scores.T
         unrelated = squares + squares.T - 2 * totals * totals.T / np.maximum(common, 1)
-        alike = np.tril((distance <= COPY_SHARE * unrelated) & (common >= _LONG_TEST), -1)
+        alike = np.tril((distance <= _COPY_SHARE * unrelated) & (common >= _LONG_TEST), -1)
         for row in np.flatnonzero(alike.any(1)):
             copies[rows[row]] |= (alike[row] & ~copies[rows]).any()
     return copies

@@ -6,7 +6,7 @@ from ultracat.data.arrays import Ints
 from ultracat.irt.belief import Belief
 
 # An item's own luck counts more than once: items share quirks that the factors do not hold.
-OWN_WEIGHT = 3.0
+_OWN_WEIGHT = 2.0
 
 
 def most_telling(belief: Belief, count: int) -> Ints:
@@ -23,7 +23,7 @@ def most_telling(belief: Belief, count: int) -> Ints:
     variance = chance * (1 - chance) + 1e-4
     # Each answer's covariance with the score: within kinds, between kinds, and as part of the score.
     covariance = weights @ (slopes * (forecast.leverage.astype(np.float32) @ features.T))
-    covariance += (weights * gaps) @ disagreement + OWN_WEIGHT * belief.open_weights * variance
+    covariance += (weights * gaps) @ disagreement + _OWN_WEIGHT * belief.open_weights * variance
 
     closed = belief.open_weights == 0
     chosen = np.empty(count, np.intp)
