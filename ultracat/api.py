@@ -13,6 +13,7 @@ from ultracat.data.results import Run, Simulation
 from ultracat.display.progress import ProgressDisplay
 from ultracat.engine.config import configure, merge_dotted
 from ultracat.engine.runner import execute
+from ultracat.errors import UserError
 
 if TYPE_CHECKING:
     from ultracat.irt.bank import Bank
@@ -42,7 +43,7 @@ def calibrate(*sources: File, **settings: Any) -> "Bank":
     """Fit a bank to a response table or to run folders, and write it to `out`."""
     from ultracat.engine.calibration import CalibrationConfig, run_calibration
 
-    return run_calibration([Path(source) for source in sources], validate(CalibrationConfig, settings, ""))
+    return run_calibration(_paths(sources), validate(CalibrationConfig, settings, ""))
 
 
 def simulate(*sources: File, **settings: Any) -> Simulation:
@@ -50,7 +51,14 @@ def simulate(*sources: File, **settings: Any) -> Simulation:
     from ultracat.engine.simulation import SimulationConfig, run_simulation
 
     config = validate(SimulationConfig, merge_dotted({}, settings), "")
-    return run_simulation([Path(source) for source in sources], config)
+    return run_simulation(_paths(sources), config)
+
+
+def _paths(sources: Sequence[File]) -> list[Path]:
+    for source in sources:
+        if not isinstance(source, str | PathLike):
+            raise UserError(f"give the path of a table or a run folder, not a {type(source).__name__}")
+    return [Path(source) for source in sources]
 
 
 def wait_for(work: Coroutine[Any, Any, Outcome]) -> Outcome:

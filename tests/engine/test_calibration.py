@@ -130,3 +130,32 @@ def test_shipped_banks_are_small_credited_and_cover_their_benchmark(data, path):
     assert path.stat().st_size < 10**6 and bank.about.credit and bank.about.licence
     job = resolve(Choice(name=f"{bank.about.benchmark}:{bank.about.protocol}"), None)
     assert job.bank_path.name == path.name and (bank.rows_of_hashes(job.items.hashes()) >= 0).all()
+
+
+def test_only_a_bank_is_overwritten():
+    scores = simulated(20, 30)[0]
+    calibrate(scores)
+    calibrate(scores)
+    table = Path(write_table("precious.csv", scores))
+    with pytest.raises(UserError, match="exists and is no bank"):
+        ultracat.calibrate("own.csv", out=table)
+    assert table.read_text().startswith("model,")
+
+
+def test_a_bank_that_saves_nothing_or_has_another_protocol_is_not_relied_on():
+    guesses = (np.random.default_rng(0).random((40, 200)) < np.linspace(0.1, 0.9, 40)[:, None]) * 1.0
+    assert calibrate(guesses, benchmark=f"{sums(200)}:plain", held_out=True).about.saves_little
+    calibrate(simulated(40, 200)[0], "good.bank", benchmark="sums.yaml:plain")
+    cases = [{"bank": "own.bank"}, {"bank": "good.bank", "max_tokens": 9}, {"bank": "good.bank"}]
+    runs = [Script(solver()).run("sums.yaml", max_items=20, **case) for case in cases]
+    assert [run.results[0].details["method"] for run in runs] == ["sampled", "sampled", "targeted"]
+    forced = Script(solver()).run("sums.yaml", selector="targeted", max_items=20, precision=1, **cases[1])
+    assert "relies on the bank" in forced.notes[0] and "before reaching the precision" in forced.notes[-1]
+
+
+def test_adaptive_rows_do_not_bias_a_takers_score():
+    scores = simulated(100, 300)[0]
+    best, full = scores.mean(1).argmax(), scores.mean(1).max()
+    scores[best, scores.mean(0) > 0.25] = np.nan
+    assert np.nanmean(scores[best]) < full - 0.1
+    assert calibrate(scores).taker_scores[best] == pytest.approx(full, abs=0.05)

@@ -47,6 +47,8 @@ def test_later_layers_and_narrower_scopes_win():
         ("demo", {"model": "openai:x", "model.extra_body.temperature": 1}, "belongs to the protocol"),
         ("demo", {"mmlu.shots": 1}, "not in this run"),
         ("demo", {"model": "hf:./checkpoint-9"}, "no model folder"),
+        ("demo", {"precision": 0.02}, "for 2% give 2"),
+        ("demo", {"selector.se": 0.3}, "name the one that has the option se"),
         ("demo", {"max_items": 0}, "max_items: Input should be greater"),
         ("demo", {"selector": "all", "max_items": 5}, "asks every item"),
         ("demo", {"selector": "targeted"}, "needs a bank"),

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import DATA, ULTRACAT, command, seconds
 
+from measure import DATA, ULTRACAT, command, seconds
 from ultracat import Pool
 from ultracat.components.options import Choice
 from ultracat.engine.building import build
@@ -70,9 +70,8 @@ def main(peer):
 
     ours, curves = seconds(lambda: fit_curves(scores, "2pl"), 3), fit_curves(scores, "2pl").curves
     print(f"2PL, 400 by 1,000: {ours:.2f} s against mirt's {theirs['fit']:.2f}: {theirs['fit'] / ours:.1f}x")
-    print(
-        f"  RMSE of slope and difficulty: {errors(curves.slopes, curves.difficulties)} against {errors(*theirs['found'])}"
-    )
+    both = errors(curves.slopes, curves.difficulties), errors(*theirs["found"])
+    print(f"  RMSE of slope and difficulty: {' against '.join(both)}")
     print(f"2PL, 400 by 10,000: {seconds(lambda: fit_curves(many[:400], '2pl'), 3):.2f} s")
 
     steps = {}
@@ -81,9 +80,8 @@ def main(peer):
         bank = bank_of(many[:400, :size], "multi")
         fitted = time.perf_counter() - started
         steps = {name: step_ms(name, bank, many[400:], length) for name, length in (("fisher", 20), ("auto", 100))}
-        print(
-            f"{size:,} items: default fit {fitted:.1f} s; a step: fisher {steps['fisher']:.2f} ms, auto {steps['auto']:.2f} ms"
-        )
+        each = ", ".join(f"{name} {step:.2f} ms" for name, step in steps.items())
+        print(f"{size:,} items: default fit {fitted:.1f} s; a step: {each}")
     for name in ("select", "step"):
         print(f"catsim's {name}: {theirs[name]:.1f} ms, {theirs[name] / steps['fisher']:.1f}x fisher's whole step")
 

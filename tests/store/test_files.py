@@ -24,6 +24,7 @@ CLEAN = "model,q1,q2,q3\na,1,0,0.5\nb,0,,1\n"
         "model\tq1\tq2\tq3\na\tTRUE\tfalse\t50%\nb\tFALSE\tNA\tTrue\n",
         "Results, March,,,\n".replace("Results, March", '"Results, March"') + "\n" + CLEAN + ",,,\n\n",
         ",q1,q2,q3,\n a , 1, 0, .5,\nb,0,nan,1,\n",
+        "q1,q2,q3,Model\n1,0,0.5,a\n0,,1,b\n",
         "Model,Item,Score\na,q1,1\na,q2,0\na,q3,0.5\nb,q1,0\nb,q3,1\n",
     ],
 )

@@ -45,7 +45,7 @@ def show_bank(bank: "Bank", as_json: bool, with_items: bool) -> None:
         return
     print_bank(bank)
     if with_items and bank.one_dimensional:
-        names = ("discrimination", "difficulty", "guessing")
+        names = ("discrimination", "difficulty", "guessing")[: 3 if bank.about.model == "3pl" else 2]
         rows = (
             [item["id"], *(f"{item[name]:.3f} ± {item[f'{name}_se']:.3f}" for name in names)]
             for item in describe_bank(bank)["items"]

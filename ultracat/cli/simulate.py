@@ -31,7 +31,7 @@ def simulate(
       ultracat simulate runs/full-run --precision 2 --repeats 50
     """
     from ultracat import api
-    from ultracat.display.console import percent, print_table, say
+    from ultracat.display.console import counted, interval, percent, print_table, say
     from ultracat.display.results import print_summaries
     from ultracat.engine.config import parse_assignments
 
@@ -47,12 +47,12 @@ def simulate(
                 one.model,
                 percent(one.full),
                 percent(one.estimate),
-                f"{percent(one.low, 1)} to {percent(one.high, 1)}",
+                interval(one.low, one.high),
             )
             for one in simulation.models
         )
         print_table(("Model", "Full", "Estimate", "95% interval"), rows, 1)
         click.echo()
     print_summaries(simulation.summary)
-    counts = f"{len(simulation.models):,} test takers, {simulation.total:,} items"
+    counts = f"{counted(len(simulation.models), 'test taker')}, {simulation.total:,} items"
     say(f"\n{counts}. Error is the mean distance from the full score, in points.", "dim")

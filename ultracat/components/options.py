@@ -32,6 +32,8 @@ class Choice(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and "name" not in data:
+            raise ValueError(f"name the one that has the option {', '.join(map(str, data))}")
         return {"name": data} if isinstance(data, str) else data
 
     @property

@@ -55,6 +55,10 @@ class ItemTest(ABC):
         """Anything more for the result, such as an ability."""
         return {}
 
+    def notes(self) -> list[str]:
+        """What the reader of the result should know about how the items were chosen."""
+        return []
+
 
 class Selector(Options, ABC):
     """Chooses which items to ask, in rounds, and estimates the score on all of them."""

@@ -1,5 +1,6 @@
 """Consoles and tables on which text from users, datasets and models stays text."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -50,3 +51,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_
 
 def percent(share: float | None, digits: int = 2) -> str:
     return "-" if share is None else f"{100 * share:.{digits}f}"
+
+
+def interval(low: float, high: float) -> str:
+    """Rounded outwards, so that it never seems to exclude its own estimate."""
+    return f"{math.floor(1000 * low + 1e-6) / 10:.1f} to {math.ceil(1000 * high - 1e-6) / 10:.1f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from ultracat.display.console import console, percent, printable, say
+from ultracat.display.console import console, interval, percent, printable, say
 
 if TYPE_CHECKING:
     from ultracat.engine.loop import Progress
@@ -65,7 +65,7 @@ class ProgressDisplay:
         assert progress is not None
         parts = [printable(progress.benchmark), f"{progress.done:,}/{progress.expected:,}"]
         if estimate := progress.estimate:
-            parts.append(f"{percent(estimate.score, 1)}% ({percent(estimate.low, 1)} to {percent(estimate.high, 1)})")
+            parts.append(f"{percent(estimate.score, 1)}% ({interval(estimate.low, estimate.high)})")
         elif progress.scored:
             parts.append(f"{percent(progress.score_sum / progress.scored, 1)}% so far")
         if progress.errors:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ultracat.data.results import ReplaySummary, Result, Run
-from ultracat.display.console import console, percent, print_table, printable, say, table_width
+from ultracat.display.console import console, counted, interval, percent, print_table, printable, say, table_width
 
 if TYPE_CHECKING:
     from ultracat.irt.bank import Bank
@@ -28,7 +28,7 @@ def _row(result: Result) -> list[str]:
         f"{result.benchmark}:{result.protocol}{flags}",
         result.metric,
         percent(result.score),
-        "exact" if result.low == result.high else f"{percent(result.low, 1)} to {percent(result.high, 1)}",
+        "exact" if result.low == result.high else interval(result.low, result.high),
         percent(result.stderr),
         f"{result.items}/{result.total}",
         *map(str, (result.errors, result.unparsed, result.truncated)),
@@ -47,8 +47,9 @@ def print_run_notes(run: Run) -> None:
         if "ability" in (details := result.details):
             say(f"{result.benchmark}: ability {details['ability']:.2f}, standard error {details['ability_se']:.2f}")
     prompt, completion = sum(r.prompt_tokens for r in own), sum(r.completion_tokens for r in own)
-    resumed = f", {run.resumed:,} items resumed" if run.resumed else ""
-    say(f"{run.requests:,} requests, {run.cache_hits:,} cache hits{resumed}, in {run.seconds:,.1f} s.", "dim")
+    resumed = f", {counted(run.resumed, 'item')} resumed" if run.resumed else ""
+    calls = f"{counted(run.requests, 'request')}, {counted(run.cache_hits, 'cache hit')}"
+    say(f"{calls}{resumed}, in {run.seconds:,.1f} s.", "dim")
     say(f"Tokens: {prompt:,} prompt, {completion:,} completion.", "dim")
     for note in run.notes:
         say(note, "bold yellow" if note.startswith("Warning") else None, wrap=True)
@@ -74,13 +75,13 @@ def print_bank(bank: "Bank") -> None:
     about = bank.about
     dimensions = bank.factors.abilities.shape[1]
     facts = {
-        "Model": about.model if bank.one_dimensional else f"{dimensions} dimensions, and 3PL curves",
+        "Model": about.model if bank.one_dimensional else f"{counted(dimensions, 'dimension')}, and 3PL curves",
         "Items": f"{len(bank.ids):,}, known by {'id only' if bank.hashes is None else 'content'}",
         "Test takers": f"{len(bank.takers):,}, scoring {percent(bank.taker_scores.min(), 1)}% "
         f"to {percent(bank.taker_scores.max(), 1)}%",
         "Protocol": about.benchmark and f"{about.benchmark}:{about.protocol}, {about.metric}",
         "Log-likelihood": bank.one_dimensional and f"{about.log_likelihood:.3f}",
-        "Widening": about.widening > 1 and f"intervals are {about.widening:.2f} times as wide as those below",
+        "Widening": about.widening > 1 and f"{about.widening:.2f} times, as too few of the intervals below held",
         "Credit": about.credit,
         "Licence": about.licence,
     }
@@ -92,6 +93,5 @@ def print_bank(bank: "Bank") -> None:
         summaries = [ReplaySummary(**row) for row in about.held_out]
         out.print(f"\nOn {summaries[0].tests} test takers left out of the fit (error and half-width in points):")
         print_summaries(summaries)
-        ratio = summaries[len(summaries) // 2 - 1].error / max(summaries[-1].error, 1e-9)
-        verdict = "This bank saves little or nothing: its" if ratio > 0.85 else "Its"
-        out.print(f"{verdict} error is {ratio:.2f} times that of random sampling.")
+        verdict = "This bank saves little or nothing: its" if about.saves_little else "Its"
+        out.print(f"{verdict} error is {about.error_ratio:.2f} times that of random sampling.")

@@ -45,12 +45,16 @@ class CalibrationConfig(Options):
 
 
 def run_calibration(sources: Sequence[Path], config: CalibrationConfig) -> Bank:
-    if config.out.is_dir() or any(config.out.resolve() == source.resolve() for source in sources):
-        raise UserError(f"{config.out} is a folder or an input. Name a new file for the bank.")
+    if config.out.exists():
+        try:
+            read_bank(config.out)
+        except UserError:
+            raise UserError(f"{config.out} exists and is no bank. Name another file.") from None
     recording = read_recording(sources, config.benchmark)
     recording = _screened(recording)
     bank = _extended(recording, config, config.extend) if config.extend else _fitted(recording, config)
     write_bank(bank, config.out)
+    log.info("Wrote %s", config.out)
     return read_bank(config.out)
 
 
@@ -58,11 +62,11 @@ def _screened(recording: Recording) -> Recording:
     responses = recording.responses
     for find, what in ((failed_runs, "failed runs (all zeros)"), (near_copies, "near copies of other rows")):
         if (found := find(responses.scores)).any():
-            log.info("Left out %d %s.", found.sum(), what)
+            log.info("Left out %s: %d", what, found.sum())
             responses = responses.of_takers(np.flatnonzero(~found))
     answered = np.flatnonzero(~np.isnan(responses.scores).all(0))
     if len(answered) < len(responses.ids):
-        log.info("Left out %d items that nobody answered.", len(responses.ids) - len(answered))
+        log.info("Left out items that nobody answered: %d", len(responses.ids) - len(answered))
     weights = None if recording.weights is None else recording.weights[answered]
     return dataclasses.replace(recording, responses=responses.of_items(answered), weights=weights)
 
@@ -101,7 +105,8 @@ def _measured(bank: Bank, recording: Recording, seed: int) -> Bank:
         for name, takers in ((ADAPTIVE_SELECTOR, adaptive), (BASELINE_SELECTOR, baseline))
         for column in zip(*takers, strict=True)
     ]
-    needed = np.quantile([_needed_stretch(state) for states in adaptive for state in states], _WIDENING_QUANTILE)
+    stretches = [[_needed_stretch(state) for state in states] for states in adaptive]
+    needed = np.quantile(stretches, _WIDENING_QUANTILE, axis=0).max()
     about = dataclasses.replace(bank.about, held_out=held_out, widening=round(float(np.clip(needed, 1, 4)), 3))
     return dataclasses.replace(bank, about=about)
 

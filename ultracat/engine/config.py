@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 
 from ultracat.components.backend import Backend
 from ultracat.components.benchmark import Protocol
@@ -29,6 +29,13 @@ class Testing(Options):
     precision: float | None = Field(None, gt=0, le=50, description="Stop at this half-width, in points.")
     round_size: int | None = Field(None, ge=1, description="Items chosen at a time.")
     seed: int = Field(0, ge=0, description="Seeds selection, random shots and sampling.")
+
+    @field_validator("precision")
+    @classmethod
+    def _in_points(cls, precision: float | None) -> float | None:
+        if precision is not None and precision <= 0.05:
+            raise ValueError(f"it is in points out of 100, so for {precision:.0%} give {100 * precision:g}")
+        return precision
 
 
 class RunConfig(Testing):

@@ -54,7 +54,7 @@ class Loop:
         self.failures: Counter[str] = Counter()
         self.halted = False
         self._sittings = {sitting.exam: sitting for sitting in sittings}
-        self._schedule = schedule
+        self.schedule = schedule
         self._caller = caller
         self._folder = folder
         self._workers = caller.concurrency * _WORKERS_PER_SLOT
@@ -62,7 +62,7 @@ class Loop:
         self._sums = {sitting: [0.0, 0] for sitting in sittings}
 
     async def run(self) -> None:
-        for number, chosen in enumerate(self._schedule.rounds()):
+        for number, chosen in enumerate(self.schedule.rounds()):
             work = self._unfinished(chosen, number)
             size = sum(len(draws.positions) for _, draws in chosen)
             try:
@@ -79,7 +79,7 @@ class Loop:
             if not chosen[0][0].selector.exhaustive:
                 self.progress.benchmark = self._sittings[chosen[0][0]].job.name
                 self.progress.estimate = chosen[0][0].estimate()
-                self.progress.expected = self._schedule.expected_length()
+                self.progress.expected = self.schedule.expected_length()
 
     def _unfinished(self, chosen: list[tuple[Exam, Draws]], number: int) -> Iterator[_Work]:
         for exam, draws in chosen:

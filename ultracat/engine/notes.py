@@ -16,6 +16,7 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
         job = sitting.job
         main = next(r for r in results if (r.benchmark, r.protocol) == (job.name, job.label))
         yield from sitting.notes
+        yield from (f"{note} ({job.key})" for note in sitting.exam.test.notes())
         if job.changes:
             yield f"{job.key} ran with its own {', '.join(job.changes)}."
         if main.partial:
@@ -34,6 +35,10 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
                 f"Warning: no answer could be read in {main.unparsed:,} of {main.items:,} {job.key} replies, "
                 "which count as wrong. Look at `output` in items.jsonl."
             )
+    for group in loop.schedule.groups:
+        if loop.schedule.missed_precision(group):
+            names = ", ".join(sitting.job.key for sitting in sittings if sitting.exam in group)
+            yield f"{names} stopped before reaching the precision asked for."
     if unused := stored - loop.progress.resumed:
         yield f"The folder holds {unused:,} more items that this result leaves out. history.jsonl has earlier results."
     if loop.halted:

@@ -34,7 +34,7 @@ def read_recording(sources: Sequence[Path], benchmark: str | None, whole_runs: b
     if not answered.any():
         raise UserError(f"{sources[0]} holds no scores")
     if silent := int((~answered.any(1)).sum()):
-        log.warning("Left out %d test takers with no answers.", silent)
+        log.warning("Left out test takers with no answers: %d", silent)
         responses = responses.of_takers(np.flatnonzero(answered.any(1)))
     if benchmark is None:
         return Recording(responses)
@@ -49,6 +49,12 @@ def _tied(responses: Responses, job: Job, path: Path) -> Recording:
     texts = {item: note["text"] for item, note in item_notes(path).items() if "text" in note}
     if texts:
         positions = _by_text([texts.get(item) for item in responses.ids], positions, items)
+    elif len(positions) < len(items) and -1 not in positions and all(map(str.isdecimal, responses.ids)):
+        # Numbers fit any benchmark that is long enough, so only their count can show a mistake.
+        counts = f"{path} has {len(positions):,} numbered columns, and {job.name} has {len(items):,} items"
+        if responses.ids[0] not in items.positions:
+            raise UserError(f"{counts}. For a part of it, name the columns by the items' ids.")
+        log.warning("%s. The columns are taken to be its rows, counted from 0.", counts)
     found = np.flatnonzero(np.array(positions) >= 0)
     if len(found) < len(positions) * (0.5 if texts else 1):
         stray = responses.ids[positions.index(-1)]
@@ -89,7 +95,12 @@ def _by_text(texts: list[str | None], positions: list[int], items: ItemSet) -> l
 
 def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool) -> Recording:
     manifests = [read_manifest(folder) for folder in folders]
-    key = _one_benchmark([manifest["measured"]["benchmarks"] for manifest in manifests], folders, benchmark)
+    held = [manifest["measured"]["benchmarks"] for manifest in manifests]
+    key = _one_benchmark(held, benchmark)
+    if others := [str(folder) for folder, own in zip(folders, held, strict=True) if key not in own]:
+        log.warning("Left out folders with no run of %s: %s", key, ", ".join(others))
+    folders = [folder for folder, own in zip(folders, held, strict=True) if key in own]
+    manifests = [manifest for manifest, own in zip(manifests, held, strict=True) if key in own]
     first = manifests[0]["measured"]["benchmarks"][key]
     columns: dict[str, tuple[int, int, str]] = {}
     rows = []
@@ -124,14 +135,11 @@ def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool)
     return Recording(responses.of_items(order), key.partition(":")[0], first["label"], metric, weights)
 
 
-def _one_benchmark(held: list[dict[str, object]], folders: Sequence[Path], wanted: str | None) -> str:
+def _one_benchmark(held: list[dict[str, object]], wanted: str | None) -> str:
     keys = sorted({key for own in held for key in own if wanted in (None, key, key.partition(":")[0])})
     if len(keys) != 1:
         found = ", ".join(sorted({key for own in held for key in own}))
         raise UserError(f"the runs hold {found}. Choose one with --benchmark NAME:PROTOCOL")
-    for folder, own in zip(folders, held, strict=True):
-        if keys[0] not in own:
-            raise UserError(f"{folder} holds no run of {keys[0]}")
     return keys[0]
 
 

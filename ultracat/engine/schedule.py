@@ -35,6 +35,9 @@ class Schedule:
         """For the progress bar. Under a precision it is a guess that improves."""
         return sum(self._expected(group) for group in self.groups)
 
+    def missed_precision(self, group: list[Exam]) -> bool:
+        return bool(self._testing.precision) and not self._precise(group)
+
     def _length(self, group: list[Exam]) -> int:
         size = sum(len(exam.asked) + exam.left for exam in group)
         if self._testing.max_items:

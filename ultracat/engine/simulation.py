@@ -42,6 +42,8 @@ def run_simulation(sources: Sequence[Path], config: SimulationConfig) -> Simulat
     # Every selector gets the same length, or the same precision.
     length = config.max_items or (size if config.precision else selector.default_length(size))
     shorter = config.lengths if config.lengths is not None else [length // 4, length // 2] * (length < size)
+    if max(config.lengths or [0]) > length:
+        raise UserError(f"the lengths must not exceed the test's own of {length}; raise --max-items")
     lengths = sorted({shown for shown in shorter if 0 < shown < min(length, size)})
 
     models: list[Replay] = []
@@ -74,7 +76,7 @@ def _bank(recording: Recording, path: Path | None) -> Bank | None:
     if missing == len(responses.ids):
         raise UserError(f"{path} holds none of these items: it has '{bank.ids[0]}', not '{responses.ids[0]}'")
     if missing:
-        log.warning("%d of %d items are not in the bank.", missing, len(responses.ids))
+        log.warning("%d of %d items are not in the bank. Is it this benchmark's?", missing, len(responses.ids))
     if seen := len(set(responses.takers) & set(bank.takers)):
         log.warning("The bank was calibrated on %d of these test takers, which flatters the result.", seen)
     return bank

@@ -136,11 +136,6 @@ class Sitting:
                 raise UserError(f"{path} holds none of the items of {job.name}")
             self.notes.append(f"{job.name}: no item is in the bank, so they were sampled without one.")
             return None, None
-        if not bank.about.suits(job.label, self.metrics[0]):
-            self.notes.append(
-                f"{job.name}'s bank was calibrated under another protocol. The interval is valid, "
-                f"but {job.name}:{bank.about.protocol} would give a narrower one."
-            )
         if missing:
             self.notes.append(f"{job.name}: {missing:,} of {len(rows):,} items are not in the bank.")
         return bank, rows

@@ -22,6 +22,8 @@ _OUT_OF_RANGE = 0.1
 # The posterior is too sure at the edge of the bank's range, and of an unfamiliar model.
 _EDGE_STRETCH = 0.4
 _UNFAMILIAR_STRETCH = 0.35
+# What the bank gets wrong does not shrink with more answers, so it weighs more in a long test.
+_LENGTHS, _LENGTH_STRETCH = (75, 200), (1.0, 1.2)
 
 _erf = np.frompyfunc(math.erf, 1, 1)
 
@@ -99,7 +101,8 @@ class Belief:
         gradients = (slopes * self.open_weights) @ prior.features
         leverage = np.matvec(self._covariances[live], gradients)
         luck = (chances * (1 - chances)) @ np.square(self.open_weights)
-        deviations = np.sqrt(np.maximum(np.vecdot(gradients, leverage) + luck, 1e-12))
+        doubt = np.square(prior.score_deviations[live] * self.open_weights.sum())
+        deviations = np.sqrt(np.maximum(np.vecdot(gradients, leverage) + luck + doubt, 1e-12))
 
         # A cluster's Gaussian tail reaches past the bank's best test taker, where it knows nothing.
         trust = _OUT_OF_RANGE + (1 - _OUT_OF_RANGE) * self._in_range(scores, deviations)
@@ -116,7 +119,7 @@ class Belief:
         low, middle, high = np.interp((0.025, 0.5, 0.975), shares, grid).tolist()
         edge = 1 - float(self._in_range(np.array([middle]), np.array([(high - low) / 4]))[0])
         stretch = 1 + max(_EDGE_STRETCH * edge, _UNFAMILIAR_STRETCH * forecast.unfamiliar**2)
-        stretch *= self.prior.widening
+        stretch *= self.prior.widening * float(np.interp(len(self._asked), _LENGTHS, _LENGTH_STRETCH))
         # The full score moves in steps of one item, which matters when few are left.
         step = float(self.open_weights.max()) / 2
         below, above = (math.hypot(stretch * side, step) for side in (middle - low, high - middle))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ultracat.data.arrays import Floats, Ints
-from ultracat.irt.bank import About, Bank, Factors
+from ultracat.irt.bank import About, Bank, Curves, Factors
 from ultracat.irt.clusters import fit_clusters
 from ultracat.irt.curves import sigmoid
 from ultracat.irt.factors import extend_factors, fit_factors
@@ -48,7 +48,9 @@ def fit_bank(responses: Responses, about: About, curves_from: Bank | None = None
         fit = fit_curves(scores, _curve_model(about))
         curves, factors = fit.curves, fit_factors(scores) if about.model == "multi" else _as_factors(fit)
         about = replace(about, log_likelihood=fit.log_likelihood)
-    taker_scores = np.nanmean(scores, axis=1)
+    # Adaptive runs answer items that suit them, so the mean of a row's own cells would be biased.
+    scores = np.where(np.isnan(scores), _chances(about, curves, factors.abilities, factors.loadings), scores)
+    taker_scores = scores.mean(1)
     return Bank(
         about=about,
         ids=responses.ids,
@@ -80,8 +82,7 @@ def extend_bank(bank: Bank, responses: Responses) -> Bank:
 
     factors = extend_factors(bank.factors, table, known)
     # Where answers to the old items are lacking, the chances that the bank predicts stand in.
-    loadings = bank.factors.loadings
-    predicted = _chances(bank, factors.abilities @ loadings[:, :-1].T + loadings[:, -1])
+    predicted = _chances(bank.about, bank.curves, factors.abilities, bank.factors.loadings)
     table[~anchored, : len(bank.ids)] = predicted[~anchored]
     fit = fit_curves(table, _curve_model(bank.about), bank.curves)
     if bank.one_dimensional:
@@ -106,9 +107,9 @@ def extend_bank(bank: Bank, responses: Responses) -> Bank:
     )
 
 
-def _chances(bank: Bank, logits: Floats) -> Floats:
-    guessing = bank.curves.guessing * bank.one_dimensional
-    return guessing + (1 - guessing) * sigmoid(logits)
+def _chances(about: About, curves: Curves, abilities: Floats, loadings: Floats) -> Floats:
+    guessing = curves.guessing * (about.model != "multi")
+    return guessing + (1 - guessing) * sigmoid(abilities @ loadings[:, :-1].T + loadings[:, -1])
 
 
 def _curve_model(about: About) -> str:

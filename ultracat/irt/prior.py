@@ -32,11 +32,13 @@ class Kind:
     # The chance of a right answer stays between `floor` and 1 - `slip`.
     floor: float = 0.0
     slip: float = 0.0
+    # In the unasked items' score, because the true floor and slip lie between those of the kinds.
+    score_deviation: float = 0.0
 
 
 _FAMILIAR = Kind(0.0, sharpness_deviation=0.03, shift_deviation=0.03, band_deviation=0.03)
 _NEW = Kind(0.03, 1.5, 0.9, 0.25, shift_deviation=1.0, band_deviation=0.5, item_variance=0.3)
-_ERRATIC = Kind(0.004, sharpness_deviation=0.15, shift_deviation=0.7, band_deviation=0.2)
+_ERRATIC = Kind(0.004, sharpness_deviation=0.15, shift_deviation=0.7, band_deviation=0.2, score_deviation=0.03)
 # Each is centred on the bank's test takers between two quantiles of score.
 _UNFAMILIAR: list[tuple[tuple[float, float], Kind]] = [
     ((0, 1), _NEW),
@@ -67,6 +69,7 @@ class Prior:
     means: Floats
     covariances: Floats
     familiar: Bools
+    score_deviations: Floats
     # [kind, item]: the variance of each logit, and the bounds of each chance.
     variances: Floats
     floors: Floats
@@ -112,6 +115,7 @@ def prior_for(bank: Bank, rows: Ints) -> Prior:
         means=np.array([mean for mean, _ in gaussians]),
         covariances=covariances,
         familiar=np.arange(len(kinds)) < len(clusters.weights),
+        score_deviations=np.array([kind.score_deviation for kind in kinds]),
         variances=shared + own,
         floors=floors.astype(np.float32),
         spans=spans.astype(np.float32),

@@ -100,7 +100,9 @@ class _Scores(dict[str, float]):
 
 
 def _wide(path: Path, header: list[str], rows: Iterator[Row], scores: _Scores) -> tuple[list[str], list[str], Any]:
-    ids = header[1:]
+    # The names may stand in any column that says so, and otherwise stand first.
+    names = next((at for at, heading in enumerate(header) if heading.casefold() == "model"), 0)
+    ids = header[:names] + header[names + 1 :]
     for item, count in Counter(ids).items():
         if not item or count > 1:
             raise UserError(f"{path}: " + (f"{count} columns are called '{item}'" if item else "a column has no name"))
@@ -108,8 +110,8 @@ def _wide(path: Path, header: list[str], rows: Iterator[Row], scores: _Scores) -
     for line, cells in rows:
         if len(cells) < len(header) or any(map(str.strip, cells[len(header) :])):
             raise UserError(f"{path}, line {line}: {len(cells)} cells, where the header has {len(header)}")
-        takers.append(cells[0].strip())
-        table.append(np.array(scores.parse(path, line, cells[1 : len(header)], ids)))
+        takers.append(cells.pop(names).strip())
+        table.append(np.array(scores.parse(path, line, cells[: len(ids)], ids)))
         _check_size(path, len(takers) * len(ids))
     if len(takers) > 2 and set(takers) <= {"0", "1"}:
         raise UserError(f"{path}: the first column must name the test takers, but it holds scores")

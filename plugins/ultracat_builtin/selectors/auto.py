@@ -4,8 +4,10 @@ from ultracat_builtin.selectors.stratified import Stratified
 
 
 class Auto(BankSelector):
-    """The default: `targeted` under the bank's protocol, `sampled` under another, `stratified` with no bank."""
+    """The default: `targeted` with a good bank of this protocol, `sampled` with another, else `stratified`."""
 
     def start(self, pool: Pool, seed: int) -> ItemTest:
-        selector = Stratified() if pool.bank is None else Targeted() if pool.same_protocol else Sampled()
-        return selector.start(pool, seed)
+        if pool.bank is None:
+            return Stratified().start(pool, seed)
+        trusted = pool.same_protocol and not pool.bank.about.saves_little
+        return (Targeted() if trusted else Sampled()).start(pool, seed)

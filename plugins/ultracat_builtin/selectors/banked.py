@@ -23,6 +23,7 @@ class BankTest(ItemTest):
         if pool.bank is None or pool.bank_rows is None:
             raise UserError("this selector needs a bank. Give --bank, or use --selector stratified")
         self.pool = pool
+        self._about = pool.bank.about
         self._belief = Belief(prior_for(pool.bank, pool.bank_rows), pool.weights)
 
     def belief(self, asked: Ints, scores: Floats) -> Belief:
@@ -31,6 +32,15 @@ class BankTest(ItemTest):
 
     def estimate(self, asked: Ints, scores: Floats) -> Estimate:
         return self.belief(asked, scores).estimate()
+
+    def notes(self) -> list[str]:
+        doubt = self._doubt()
+        return [f"Warning: this interval relies on the bank, which {doubt}. `sampled` does not."] if doubt else []
+
+    def _doubt(self) -> str | None:
+        if not self.pool.same_protocol:
+            return f"comes from another protocol ({self._about.protocol})"
+        return "did no better than random sampling on held-out models" if self._about.saves_little else None
 
     def round_size(self, asked: int) -> int:
         # The first answers change the picture most, so the first rounds are short.
@@ -109,3 +119,7 @@ class _SampledTest(BankTest):
 
     def details(self, asked: Ints, scores: Floats) -> dict[str, Any]:
         return {"method": "sampled"}
+
+    def notes(self) -> list[str]:
+        doubt = self._doubt()
+        return [f"The bank {doubt}, so items were drawn at random with its guidance."] if doubt else []
