@@ -9,6 +9,7 @@ import ultracat
 from support import ROOT, Script, number_in, rows_of, simulated, solver, sums, write_benchmark, write_table
 from ultracat import UserError
 from ultracat.irt import probability
+from ultracat.store.tables import read_responses
 
 
 def calibrate(scores, out="own.bank", ids=None, takers=None, **settings):
@@ -144,7 +145,7 @@ def test_only_a_bank_is_overwritten():
 
 def test_a_bank_that_saves_nothing_or_has_another_protocol_is_not_relied_on():
     guesses = (np.random.default_rng(0).random((40, 200)) < np.linspace(0.1, 0.9, 40)[:, None]) * 1.0
-    assert calibrate(guesses, benchmark=f"{sums(200)}:plain", held_out=True).about.saves_little
+    assert calibrate(guesses, benchmark=f"{sums(200)}:plain", held_out=True).about.weakness
     calibrate(simulated(40, 200)[0], "good.bank", benchmark="sums.yaml:plain")
     cases = [{"bank": "own.bank"}, {"bank": "good.bank", "max_tokens": 9}, {"bank": "good.bank"}]
     runs = [Script(solver()).run("sums.yaml", max_items=20, **case) for case in cases]
@@ -159,3 +160,11 @@ def test_adaptive_rows_do_not_bias_a_takers_score():
     scores[best, scores.mean(0) > 0.25] = np.nan
     assert np.nanmean(scores[best]) < full - 0.1
     assert calibrate(scores).taker_scores[best] == pytest.approx(full, abs=0.05)
+
+
+def test_the_negative_control_is_called_weak(data):
+    table = read_responses(data / "responses/bbh_tracking_at_chance/responses.csv.gz").scores
+    about = calibrate(table[::8], held_out=True).about
+    adaptive, random = about.held_out[1::2]
+    assert "too much alike" in about.weakness
+    assert adaptive["error"] > 0.5 * random["error"] and adaptive["coverage"] > 0.9

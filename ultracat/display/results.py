@@ -93,5 +93,7 @@ def print_bank(bank: "Bank") -> None:
         summaries = [ReplaySummary(**row) for row in about.held_out]
         out.print(f"\nOn {summaries[0].tests} test takers left out of the fit (error and half-width in points):")
         print_summaries(summaries)
-        verdict = "This bank saves little or nothing: its" if about.saves_little else "Its"
-        out.print(f"{verdict} error is {about.error_ratio:.2f} times that of random sampling.")
+        ratio = summaries[len(summaries) // 2 - 1].error / max(summaries[-1].error, 1e-9)
+        out.print(f"Its error is {ratio:.2f} times that of random sampling.")
+    if about.weakness:
+        out.print(f"Expect it to save little: it {about.weakness}. Runs will only use it to guide a random sample.")

@@ -1,6 +1,7 @@
 """`calibrate`: screens the responses, fits a bank, and measures it on test takers that it has not seen."""
 
 import dataclasses
+import itertools
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,7 @@ from ultracat.engine.sitting import ADAPTIVE_SELECTOR
 from ultracat.errors import UserError
 from ultracat.irt.bank import About, Bank
 from ultracat.irt.fitting import Responses, extend_bank, fit_bank
-from ultracat.irt.screening import failed_runs, near_copies
+from ultracat.irt.screening import failed_runs, indistinguishable, near_copies
 from ultracat.store.bank_file import read_bank, write_bank
 
 log = logging.getLogger("ultracat")
@@ -31,6 +32,8 @@ _ENOUGH_HELD_OUT = 60
 _MOST_HELD_OUT = 150
 _BASELINE_TESTS = 500
 _WIDENING_QUANTILE = 0.9
+# A bank is weak if its error is above this share of a random sample's.
+_OF_RANDOM = 0.85
 
 
 class CalibrationConfig(Options):
@@ -80,34 +83,46 @@ def _fitted(recording: Recording, config: CalibrationConfig) -> Bank:
             f"there are {takers} and {items}"
         )
     source = recording.benchmark, recording.protocol, recording.metric
-    bank = fit_bank(responses, About(config.irt or "multi", *source, config.credit, config.licence))
+    # Where everyone guesses, a small error would only show that the bank knows the average.
+    weakness = "has test takers that score too much alike" if indistinguishable(responses.scores) else None
+    bank = fit_bank(responses, About(config.irt or "multi", *source, config.credit, config.licence, weakness=weakness))
     return _measured(bank, recording, config.seed) if config.held_out else bank
 
 
 def _measured(bank: Bank, recording: Recording, seed: int) -> Bank:
     responses = recording.responses
     length = min(100, len(responses.ids) // 2)
-    lengths = [length // 2] if length > 1 else []
-    adaptive: list[list[Replay]] = []
-    baseline: list[list[Replay]] = []
+    folds = []
     for unseen in _held_out(responses.takers, seed):
         rest = responses.of_takers(np.setdiff1d(np.arange(len(responses.takers)), unseen))
-        smaller = fit_bank(rest, bank.about, curves_from=bank)
         tested = dataclasses.replace(recording, responses=responses.of_takers(unseen[:_MOST_HELD_OUT]))
-        testing = Testing(max_items=length, seed=seed)
-        adaptive += replay(tested, smaller, Choice(name=ADAPTIVE_SELECTOR), testing, lengths)
-        # Random tests are cheap, and a steady baseline is worth having.
-        for repeat in range(max(1, _BASELINE_TESTS // min(len(responses.takers), _MOST_HELD_OUT))):
-            testing = Testing(max_items=length, seed=seed + repeat)
-            baseline += replay(tested, None, Choice(name=BASELINE_SELECTOR), testing, lengths)
+        folds.append((tested, fit_bank(rest, bank.about, curves_from=bank)))
+
+    def tests(selector: str, weakness: str | None = None, repeats: int = 1) -> list[tuple[Replay, ...]]:
+        """At half the length, and at the whole."""
+        about, takers = dataclasses.replace(bank.about, weakness=weakness), list[list[Replay]]()
+        for (tested, smaller), repeat in itertools.product(folds, range(repeats)):
+            testing, judged = Testing(max_items=length, seed=seed + repeat), dataclasses.replace(smaller, about=about)
+            takers += replay(tested, judged, Choice(name=selector), testing, [length // 2] * (length > 1))
+        return list(zip(*takers, strict=True))
+
+    adaptive = tests(ADAPTIVE_SELECTOR)
+    # Random tests are cheap, and a steady baseline is worth having.
+    baseline = tests(BASELINE_SELECTOR, repeats=max(1, _BASELINE_TESTS // len(adaptive[0])))
+    needed = max(np.quantile(list(map(_needed_stretch, column)), _WIDENING_QUANTILE) for column in adaptive)
+    weakness = bank.about.weakness
+    if summarise("", adaptive[-1]).error > _OF_RANDOM * summarise("", baseline[-1]).error:
+        weakness = weakness or "predicted held-out test takers little better than random sampling"
+    if weakness:
+        # The default selector will not rely on it, so the figures must be those of what it does instead.
+        adaptive = tests(ADAPTIVE_SELECTOR, weakness, max(1, _MOST_HELD_OUT // len(adaptive[0])))
     held_out = [
         dataclasses.asdict(summarise(name, column))
-        for name, takers in ((ADAPTIVE_SELECTOR, adaptive), (BASELINE_SELECTOR, baseline))
-        for column in zip(*takers, strict=True)
+        for name, columns in ((ADAPTIVE_SELECTOR, adaptive), (BASELINE_SELECTOR, baseline))
+        for column in columns
     ]
-    stretches = [[_needed_stretch(state) for state in states] for states in adaptive]
-    needed = np.quantile(stretches, _WIDENING_QUANTILE, axis=0).max()
-    about = dataclasses.replace(bank.about, held_out=held_out, widening=round(float(np.clip(needed, 1, 4)), 3))
+    widening = round(float(np.clip(needed, 1, 4)), 3)
+    about = dataclasses.replace(bank.about, held_out=held_out, widening=widening, weakness=weakness)
     return dataclasses.replace(bank, about=about)
 
 

@@ -63,17 +63,8 @@ class About:
     held_out: list[dict[str, Any]] = field(default_factory=list)
     # Intervals are stretched by this, where those held-out intervals were too narrow.
     widening: float = 1.0
-
-    @property
-    def error_ratio(self) -> float | None:
-        """The held-out error at the greatest length, over that of random sampling, which is listed last."""
-        if not self.held_out:
-            return None
-        return float(self.held_out[len(self.held_out) // 2 - 1]["error"] / max(self.held_out[-1]["error"], 1e-9))
-
-    @property
-    def saves_little(self) -> bool:
-        return (self.error_ratio or 0) > 0.85
+    # Why its predictions are not to be relied on, if they are not.
+    weakness: str | None = None
 
     def suits(self, protocol: str | None, metric: str | None) -> bool:
         """False only if the responses are known to have come from another protocol or metric."""

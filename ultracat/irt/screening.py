@@ -9,6 +9,7 @@ _LONG_TEST = 100
 # A copy disagrees on at most this share of what two unrelated takers with those scores would.
 _COPY_SHARE = 0.1
 _BLOCK = 1000
+_LEAST_RELIABILITY = 0.75
 
 
 def failed_runs(responses: Floats) -> Bools:
@@ -17,6 +18,13 @@ def failed_runs(responses: Floats) -> Bools:
     long = (~np.isnan(responses)).sum(1) >= _LONG_TEST
     plausible = not totals.any() or np.median(totals[totals > 0]) < 10
     return np.asarray((totals == 0) & long & (not plausible))
+
+
+def indistinguishable(responses: Floats) -> bool:
+    """Whether scores on a long test differ little more than luck would make them, as when everyone guesses."""
+    luck = np.mean(np.nanvar(responses, axis=1) / (~np.isnan(responses)).sum(1))
+    spread = np.nanmean(responses, axis=1).var(ddof=1)
+    return responses.shape[1] >= _LONG_TEST and bool(luck > (1 - _LEAST_RELIABILITY) * spread)
 
 
 def near_copies(responses: Floats) -> Bools:

@@ -9,5 +9,5 @@ class Auto(BankSelector):
     def start(self, pool: Pool, seed: int) -> ItemTest:
         if pool.bank is None:
             return Stratified().start(pool, seed)
-        trusted = pool.same_protocol and not pool.bank.about.saves_little
+        trusted = pool.same_protocol and not pool.bank.about.weakness
         return (Targeted() if trusted else Sampled()).start(pool, seed)

@@ -40,7 +40,7 @@ class BankTest(ItemTest):
     def _doubt(self) -> str | None:
         if not self.pool.same_protocol:
             return f"comes from another protocol ({self._about.protocol})"
-        return "did no better than random sampling on held-out models" if self._about.saves_little else None
+        return self._about.weakness
 
     def round_size(self, asked: int) -> int:
         # The first answers change the picture most, so the first rounds are short.
