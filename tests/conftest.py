@@ -16,7 +16,7 @@ def isolated(tmp_path, monkeypatch):
     """No test sees the user's cache, keys or data, or writes to the checkout."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ULTRACAT_CACHE", str(tmp_path / "cache"))
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ULTRACAT_DATA"):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ULTRACAT_DATA", "ULTRACAT_API_KEY"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -22,6 +22,7 @@ LAYERS = [
     "registry",
     "components",
     "engine",
+    "serve",
     "display",
     "api",
     "cli",

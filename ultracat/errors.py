@@ -32,8 +32,22 @@ class PromptTooLongError(RequestError):
     """The request does not fit in the model's context. The engine drops a shot and asks again."""
 
 
+# The kinds of failure that the service tells its client, the narrowest first.
+FAILURES: dict[str, type[Exception]] = {
+    "too_long": PromptTooLongError,
+    "rate_limit": RateLimitError,
+    "transient": TransientError,
+    "request": RequestError,
+    "fatal": UserError,
+}
+
+
 class UnfinishedError(Exception):
     """A postprocessor found that the reply stops before its answer begins."""
+
+
+def missing_extra(what: str, error: ModuleNotFoundError, extra: str) -> UserError:
+    return UserError(f'{what} needs {error.name}. In a checkout of UltraCAT, run: pip install ".[{extra}]"')
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

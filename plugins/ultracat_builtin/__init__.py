@@ -86,4 +86,12 @@ def ultracat_selectors(register: Register) -> None:
 
 @hookimpl
 def ultracat_backends(register: Register) -> None:
-    _classes(register, "backends", hf="hf.backend:HuggingFace", openai="openai.backend:OpenAI")
+    _classes(
+        register,
+        "backends",
+        hf="hf.backend:HuggingFace",
+        vllm="vllm.backend:Vllm",
+        openai="openai.backend:OpenAI",
+        ultracat="remote.service:ServiceClient",
+        ultraeval="remote.ultraeval:UltraEval",
+    )

@@ -16,7 +16,7 @@ import ultracat
 from support import rows_of, sums
 from ultracat import GenerationRequest, LikelihoodRequest, Message, PromptTooLongError, UserError
 from ultracat_builtin.backends.hf.backend import HuggingFace
-from ultracat_builtin.backends.hf.checkpoint import Checkpoint
+from ultracat_builtin.backends.hf.session import Session
 from ultracat_builtin.backends.hf.tree import Tree
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -76,7 +76,7 @@ def ask(name, *waves, **options):
                     backend.generate(r) if isinstance(r, GenerationRequest) else backend.likelihood(r) for r in wave
                 )
                 replies += await asyncio.gather(*calls)
-            return replies, backend._session.runtime
+            return replies, backend._engine.runtime
         finally:
             await backend.close()
 
@@ -201,7 +201,7 @@ def test_a_cached_rerun_loads_no_model_and_an_overwritten_checkpoint_is_a_new_on
     tiny(seed=0)
     run("first")
     with monkeypatch.context() as patch:
-        patch.delattr(Checkpoint, "load_model")
+        patch.delattr(Session, "_load_model")
         assert run("second").cache_hits == 5
     dates = Path("model/model.safetensors").stat()
     tiny(seed=1)

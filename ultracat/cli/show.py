@@ -24,14 +24,17 @@ def show(name: str, as_json: bool) -> None:
     from ultracat.display.components import print_description
     from ultracat.engine.building import is_yaml
     from ultracat.engine.describing import describe
+    from ultracat.serve.config import ServeConfig
     from ultracat.store.bank_file import read_bank
 
     if not is_yaml(name) and (Path(name).is_file() or name.endswith(".bank")):
         show_bank(read_bank(name), as_json, with_items=True)
-    elif as_json:
-        print_json({"components": describe(name)})
+        return
+    descriptions = describe(name, {"serve": ServeConfig})
+    if as_json:
+        print_json({"components": descriptions})
     else:
-        for description in describe(name):
+        for description in descriptions:
             print_description(description)
 
 

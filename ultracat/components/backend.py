@@ -7,7 +7,16 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from ultracat.components.options import Choices, Options
-from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Message, Prompt, Reply, Request
+from ultracat.data.requests import (
+    GenerationRequest,
+    LikelihoodRequest,
+    Message,
+    Prompt,
+    Reply,
+    Request,
+    Trace,
+    TraceRequest,
+)
 from ultracat.errors import UserError
 
 
@@ -30,6 +39,10 @@ class Backend(Options, ABC):
     operational: ClassVar[frozenset[str]] = frozenset()
     # Packages whose versions the run folder records.
     packages: ClassVar[tuple[str, ...]] = ()
+    # How many GPUs one copy can use. Above 0, the service shares out all visible GPUs by default.
+    most_gpus: ClassVar[float] = 0
+    # Whether `generate` follows a request's `sampling`. If not, the service refuses such requests.
+    full_sampling: ClassVar[bool] = False
 
     name: str = Field(description="The model, as in BACKEND:NAME.")
     system: str | None = Field(None, description="System prompt. It heads a plain-text prompt.")
@@ -41,6 +54,13 @@ class Backend(Options, ABC):
     async def open(self) -> ModelInfo:
         """Get ready. Leave slow work, such as loading weights, to the first request."""
 
+    async def load(self, gpus: int) -> None:
+        """Do that slow work now, in this process. The service calls it, with the number of GPUs it gave."""
+
+    def healthy(self) -> bool:
+        """False once the model is beyond use. The service then replaces the process."""
+        return True
+
     async def close(self) -> None:
         """Release everything. It is also called after `open` has failed."""
 
@@ -51,6 +71,10 @@ class Backend(Options, ABC):
     async def likelihood(self, request: LikelihoodRequest) -> Reply:
         """Sum the log-probabilities of each option's tokens."""
         raise UserError(f"the back end of '{self.name}' gives no log-probabilities")
+
+    async def trace(self, request: TraceRequest) -> Trace:
+        """For the service's clients that send token ids, or ask for each token's log-probability."""
+        raise UserError(f"the back end of '{self.name}' takes no token ids and gives no log-probabilities of tokens")
 
     def check_fit(self, request: Request) -> None:
         """Raise PromptTooLongError if the request cannot fit in the window."""
@@ -82,4 +106,4 @@ class Backend(Options, ABC):
             return prompt
         if isinstance(prompt, str):
             return f"{self.system}\n\n{prompt}"
-        return (Message("system", self.system), *prompt)
+        return prompt if prompt[0].role == "system" else (Message("system", self.system), *prompt)

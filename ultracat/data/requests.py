@@ -1,7 +1,8 @@
 """What is asked of a back end, and what it replies."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ultracat.data.items import Image, Item, Question
 
@@ -17,6 +18,19 @@ Prompt = str | tuple[Message, ...]
 
 
 @dataclass(frozen=True, slots=True)
+class Sampling:
+    """The rarer controls, with vLLM's meanings. Only the service's clients set them."""
+
+    top_k: int = 0
+    min_p: float = 0.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repetition_penalty: float = 1.0
+    ignore_eos: bool = False
+    stop_token_ids: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class GenerationRequest:
     prompt: Prompt
     max_tokens: int
@@ -26,6 +40,9 @@ class GenerationRequest:
     seed: int | None = None
     sample: int = 0
     cut_left: bool = False
+    sampling: Sampling | None = None
+    # Lower max_tokens to what the context leaves, instead of refusing.
+    fit_reply: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +65,42 @@ class Reply:
     prompt_cut: bool = False
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    # For each option, whether greedy decoding would write it. Empty where the back end cannot tell.
+    greedy: tuple[bool, ...] = ()
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Reply":
+        return cls(**{**fields, "logprobs": tuple(fields["logprobs"]), "greedy": tuple(fields["greedy"])})
+
+
+@dataclass(frozen=True, slots=True)
+class TraceRequest:
+    """A generation, token by token. Its `max_tokens` may be 0."""
+
+    generation: GenerationRequest
+    # If given, these are the prompt.
+    token_ids: tuple[int, ...] = ()
+    # List the prompt's tokens too.
+    echo: bool = False
+    # How many of the likeliest tokens to list at each place. None lists no tokens at all.
+    top: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    text: str
+    # Where it starts in the text.
+    offset: int
+    # None for the first token of the prompt.
+    logprob: float | None
+    top: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    prompt: str
+    reply: Reply
+    tokens: tuple[Token, ...]
 
 
 @dataclass(frozen=True, slots=True)

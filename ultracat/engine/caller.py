@@ -16,6 +16,15 @@ _LONGEST_RETRY_AFTER = 600.0
 _TRIES_FOR_FIRST_CONTACT = 4
 
 
+async def send(backend: Backend, request: Request) -> Reply:
+    if isinstance(request, GenerationRequest):
+        return await backend.generate(request)
+    reply = await backend.likelihood(request)
+    if len(reply.logprobs) != len(request.options) or not all(map(math.isfinite, reply.logprobs)):
+        raise RequestError(f"expected a finite log-probability for each option: {reply.logprobs}")
+    return reply
+
+
 class Caller:
     def __init__(self, backend: Backend, concurrency: int, retries: int) -> None:
         self.backend = backend
@@ -73,12 +82,7 @@ class Caller:
             while (pause := self._paused_until - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
             self.requests += 1
-            if isinstance(request, GenerationRequest):
-                reply = await self.backend.generate(request)
-            else:
-                reply = await self.backend.likelihood(request)
-                if len(reply.logprobs) != len(request.options) or not all(map(math.isfinite, reply.logprobs)):
-                    raise RequestError(f"expected a finite log-probability for each option: {reply.logprobs}")
+            reply = await send(self.backend, request)
         self.replies += 1
         self._contacted = True
         return reply

@@ -17,13 +17,11 @@ from ultracat.irt.bank import Bank
 from ultracat.registry import KINDS, installed
 
 
-def describe(spec: str) -> list[dict[str, Any]]:
-    """Everything of that name, which components of different kinds may share."""
+def describe(spec: str, settings: dict[str, type[BaseModel]]) -> list[dict[str, Any]]:
+    """Everything of that name, which components of different kinds may share. `settings` are of other commands."""
     if spec == "settings":
-        return [
-            {"name": "run", "kind": "settings", "options": _options(RunConfig)},
-            {"name": "protocol", "kind": "settings", "options": _options(Protocol)},
-        ]
+        models: dict[str, type[BaseModel]] = {"run": RunConfig, "protocol": Protocol, **settings}
+        return [{"name": name, "kind": "settings", "options": _options(model)} for name, model in models.items()]
     name, source, _ = split_benchmark(spec)
     if is_yaml(source):
         return [{"name": name, "kind": "benchmarks", **_benchmark(spec)}]

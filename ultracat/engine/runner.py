@@ -109,6 +109,13 @@ def _results(sittings: list[Sitting], suite: bool) -> list[Result]:
     return [*results, suite_result(sittings, [own[0] for own in each])] if suite else results
 
 
+def _version(package: str) -> str | None:
+    # Some builds of a package are installed under another name.
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
+    return None
+
+
 def _manifest(config: RunConfig, backend: Backend, model: dict[str, Any], sittings: list[Sitting]) -> Any:
     settings = config.model_dump(mode="json")
     settings["model"] = {**backend.model_dump(mode="json"), "name": config.model.name}
@@ -124,7 +131,7 @@ def _manifest(config: RunConfig, backend: Backend, model: dict[str, Any], sittin
         "versions": {
             "ultracat": __version__,
             "python": platform.python_version(),
-            **{package: metadata.version(package) for package in packages},
+            **{package: _version(package) for package in packages},
             "plugins": installed().versions,
         },
     }

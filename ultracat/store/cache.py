@@ -42,8 +42,7 @@ class ResponseCache:
         if row is None:
             return None
         try:
-            fields = orjson.loads(row[0])
-            return Reply(**{**fields, "logprobs": tuple(fields["logprobs"])})
+            return Reply.from_json(orjson.loads(row[0]))
         except (ValueError, TypeError, KeyError):
             return None
 

@@ -10,8 +10,9 @@ import torch
 from ultracat import Ints, Reply
 from ultracat_builtin.backends.hf.attention import Pass, bias, forward
 from ultracat_builtin.backends.hf.prefill import Prefiller, Tap
-from ultracat_builtin.backends.hf.tree import Tree, shared_length
-from ultracat_builtin.backends.hf.work import Finisher, Generation
+from ultracat_builtin.backends.hf.sampling import choose
+from ultracat_builtin.backends.hf.tree import Tree
+from ultracat_builtin.backends.local.work import Finisher, Generation, shared_length
 
 _GROWTH = 64
 
@@ -52,6 +53,9 @@ class Decoder:
             return []
         batch = list(self._active)
         while waiting and len(batch) < self._batch_size:
+            if waiting[0].abandoned:
+                waiting.popleft()
+                continue
             prompt = waiting[0].prompt
             follows = len(prompt) > len(self._prefix) == shared_length(self._prefix, prompt)
             if not follows or len(batch) >= self._rows_that_fit([*batch, waiting[0]]):
@@ -107,7 +111,7 @@ class Decoder:
         finished = []
         for at, token in reversed(list(enumerate(likeliest.tolist()))):
             one = self._active[first_row + at]
-            reply = self._finisher.add(one, one.sample(logits[at]) if one.request.temperature else token)
+            reply = self._finisher.add(one, token if one.greedy else choose(one, logits[at]))
             if reply is not None:
                 finished.append((one, reply))
                 self._remove(first_row + at)

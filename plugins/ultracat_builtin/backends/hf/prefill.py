@@ -9,7 +9,8 @@ import torch
 
 from ultracat import Ints
 from ultracat_builtin.backends.hf.attention import Pass, bias, forward
-from ultracat_builtin.backends.hf.tree import Tree, shared_length
+from ultracat_builtin.backends.hf.tree import Tree
+from ultracat_builtin.backends.local.work import shared_length
 
 # Tokens that attend together. Smaller blocks skip more of what cannot be seen; a GPU prefers few calls.
 _BLOCK_CPU, _BLOCK_GPU = 96, 1024

@@ -17,9 +17,9 @@ from ultracat_builtin.backends.hf.backend import HuggingFace
 from ultracat_builtin.backends.hf.decoding import Decoder
 from ultracat_builtin.backends.hf.linear import accelerate
 from ultracat_builtin.backends.hf.prefill import Prefiller
-from ultracat_builtin.backends.hf.work import Finisher, Generation, Scoring
+from ultracat_builtin.backends.local.work import Finisher, Generation, Scored, Scoring
 
-Finished = Sequence[tuple[Scoring | Generation, Reply]]
+Finished = Sequence[tuple[Scoring | Generation, Reply | Scored]]
 
 
 class Runtime:
@@ -57,21 +57,24 @@ class Runtime:
                 else:
                     generations.append(work)
 
+        # The kinds take turns, so that a stream of one cannot starve another.
         while inbox or scorings or generations or unpacked:
             sort_inbox()
-            if scorings:
-                batch, scorings = scorings, []
+            batch, scorings = [work for work in scorings if not work.abandoned], []
+            if batch:
                 with self._packed():
                     yield from scoring.score(self.prefiller, batch)
-            elif generations:
+            if generations:
                 with self._packed():
                     for finished in self._decoder.run(generations):
                         yield finished
-                        sort_inbox()
-            elif isinstance(work := unpacked.popleft(), Scoring):
-                yield [(work, plain.score(self._model, work, self._batch_tokens))]
-            else:
-                yield [(work, plain.generate(self._model, work, self._finisher))]
+                        if not (scorings or unpacked):
+                            sort_inbox()
+            if unpacked and not (work := unpacked.popleft()).abandoned:
+                if isinstance(work, Scoring):
+                    yield [(work, plain.score(self._model, work, self._batch_tokens))]
+                else:
+                    yield [(work, plain.generate(self._model, work, self._finisher))]
 
     @contextlib.contextmanager
     def _packed(self) -> Iterator[None]:
@@ -88,10 +91,10 @@ class Runtime:
             return False
         tokens = np.random.default_rng(0).integers(8, model.get_input_embeddings().num_embeddings, (2, 8), np.int32)
         tokens[1, :3] = tokens[0, :3]
-        work = Scoring(list(tokens), [3, 3], False)
+        work = Scoring(list(tokens), [3, 3])
         try:
             with self._packed():
-                packed = [reply for done in scoring.score(self.prefiller, [work]) for _, reply in done]
+                packed = [scored for done in scoring.score(self.prefiller, [work]) for _, scored in done]
         except Exception:
             return False
         tolerance = 1e-3 if model.dtype == torch.float32 else 0.5

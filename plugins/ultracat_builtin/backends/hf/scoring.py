@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from ultracat import Reply
+from ultracat import Ints
 from ultracat_builtin.backends.hf.prefill import Prefiller
 from ultracat_builtin.backends.hf.tree import Tree
-from ultracat_builtin.backends.hf.work import Scoring
+from ultracat_builtin.backends.local.work import Scored, Scoring
 
 
-def score(prefiller: Prefiller, batch: list[Scoring]) -> Iterator[list[tuple[Scoring, Reply]]]:
+def score(prefiller: Prefiller, batch: list[Scoring]) -> Iterator[list[tuple[Scoring, Scored]]]:
     """Yield after each pass the requests that it completed."""
     sequences = [tokens for work in batch for tokens in work.sequences]
     starts = [start for work in batch for start in work.starts]
@@ -20,16 +20,23 @@ def score(prefiller: Prefiller, batch: list[Scoring]) -> Iterator[list[tuple[Sco
     nodes = np.concatenate(tree.nodes)
     order = np.argsort(nodes, kind="stable")
     targets = np.concatenate([tokens[start:] for tokens, start in zip(sequences, starts, strict=True)])[order]
-    owners = np.repeat(np.arange(len(sequences)), [len(own) for own in tree.nodes])[order]
     read, rows = np.unique(nodes[order], return_inverse=True)
 
-    bounds = np.cumsum([0, *(len(work.sequences) for work in batch)])
-    last_node = np.maximum.reduceat([own[-1] for own in tree.nodes], bounds[:-1])
-    last_row = np.searchsorted(read, last_node)
-    sums = np.zeros(len(sequences))
+    bounds = np.cumsum([0, *(sum(work.lengths) for work in batch)])
+    last_row = np.searchsorted(read, np.maximum.reduceat(nodes, bounds[:-1]))
+    top = max(work.top or 1 for work in batch)
+    whole = Scored(np.empty(len(nodes)), np.empty((len(nodes), top), np.int64), np.empty((len(nodes), top)))
     for low, high, logits in prefiller.walk(tree, read):
         span = slice(*np.searchsorted(rows, (low, high)))
-        row, token = (torch.as_tensor(v, device=logits.device) for v in (rows[span] - low, targets[span]))
-        np.add.at(sums, owners[span], logits.log_softmax(-1)[row, token].cpu().numpy())
+        for column, values in zip(whole, read_off(logits, rows[span] - low, targets[span], top), strict=True):
+            column[order[span]] = values
         done = np.flatnonzero((low <= last_row) & (last_row < high))
-        yield [(batch[at], batch[at].reply(sums[bounds[at] : bounds[at + 1]].tolist())) for at in done]
+        yield [(batch[at], Scored._make(column[bounds[at] : bounds[at + 1]] for column in whole)) for at in done]
+
+
+def read_off(logits: torch.Tensor, rows: Ints, tokens: Ints, top: int) -> Scored:
+    """Each token's score in its row of `logits`."""
+    row, token = (torch.as_tensor(values, dtype=torch.long, device=logits.device) for values in (rows, tokens))
+    logprobs = logits.log_softmax(-1)
+    values, ids = logprobs.topk(top) if top > 1 else logprobs.max(-1, keepdim=True)
+    return Scored(logprobs[row, token].cpu().double().numpy(), ids[row].cpu().numpy(), values[row].cpu().numpy())

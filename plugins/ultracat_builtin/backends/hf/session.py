@@ -7,38 +7,44 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
+import transformers
 
-from ultracat import GenerationRequest, LikelihoodRequest, ModelInfo, Reply, UserError
+from ultracat import Reply, UserError
 from ultracat_builtin.backends.hf.backend import HuggingFace
-from ultracat_builtin.backends.hf.checkpoint import Checkpoint
-from ultracat_builtin.backends.hf.encoder import Encoder
 from ultracat_builtin.backends.hf.runtime import Finished, Runtime
-from ultracat_builtin.backends.hf.work import Finisher, Generation, Scoring
+from ultracat_builtin.backends.local.checkpoint import Checkpoint
+from ultracat_builtin.backends.local.engine import Engine
+from ultracat_builtin.backends.local.work import Generation, Scored, Scoring
 
 
-class Session:
+class Session(Engine):
     def __init__(self, options: HuggingFace) -> None:
         self._options = options
-        self._checkpoint = checkpoint = Checkpoint(options)
-        self.encoder = Encoder(checkpoint.tokenizer, options, checkpoint.window)
-        self.info = ModelInfo(
-            chat=bool(checkpoint.tokenizer.chat_template) if options.chat is None else options.chat,
-            likelihood=True,
-            identity=checkpoint.identity,
-            window=checkpoint.window,
-            concurrency=max(256 if checkpoint.device.type == "cpu" else 1024, 2 * (options.batch_size or 0)),
-        )
+        self._device = _device(options.device)
+        on_cpu = self._device.type == "cpu"
+        checkpoint = Checkpoint(options)
+        dtype = options.dtype or ("float32" if on_cpu else checkpoint.own_dtype)
+        concurrency = max(256 if on_cpu else 1024, 2 * (options.batch_size or 0))
+        super().__init__(checkpoint, dtype, checkpoint.window, concurrency)
         self.runtime: Runtime | None = None
         self._thread = ThreadPoolExecutor(1, "ultracat-model")
         self._inbox: deque[Scoring | Generation] = deque()
-        self._waiting: dict[Scoring | Generation, asyncio.Future[Reply]] = {}
+        self._waiting: dict[Scoring | Generation, asyncio.Future[Any]] = {}
         self._pump: asyncio.Task[None] | None = None
 
-    async def generate(self, request: GenerationRequest) -> Reply:
-        return await self._submit(self.encoder.generation(request))
+    async def load(self, gpus: int) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, _next_pass, self._serve())
 
-    async def likelihood(self, request: LikelihoodRequest) -> Reply:
-        return await self._submit(self.encoder.scoring(request))
+    def healthy(self) -> bool:
+        return self.runtime is not None
+
+    async def complete(self, work: Generation) -> Reply:
+        reply: Reply = await self._submit(work)
+        return reply
+
+    async def score(self, work: Scoring) -> Scored:
+        scored: Scored = await self._submit(work)
+        return scored
 
     async def close(self) -> None:
         if self._pump is not None:
@@ -46,12 +52,16 @@ class Session:
         self._thread.shutdown()
         self.runtime = None
 
-    def _submit(self, work: Scoring | Generation) -> asyncio.Future[Reply]:
+    async def _submit(self, work: Scoring | Generation) -> Any:
         future = self._waiting[work] = asyncio.get_running_loop().create_future()
         self._inbox.append(work)
         if self._pump is None or self._pump.done():
             self._pump = asyncio.create_task(self._drive())
-        return future
+        try:
+            return await future
+        finally:
+            work.abandoned = future.cancelled()
+            del self._waiting[work]
 
     async def _drive(self) -> None:
         loop = asyncio.get_running_loop()
@@ -59,9 +69,9 @@ class Session:
             while self._inbox:
                 passes = self._serve()
                 while (finished := await loop.run_in_executor(self._thread, _next_pass, passes)) is not None:
-                    for work, reply in finished:
-                        if not (future := self._waiting.pop(work)).done():
-                            future.set_result(reply)
+                    for work, outcome in finished:
+                        if work in self._waiting and not self._waiting[work].done():
+                            self._waiting[work].set_result(outcome)
         except Exception as error:
             self._fail(error)
 
@@ -72,7 +82,6 @@ class Session:
         for future in self._waiting.values():
             if not future.done():
                 future.set_exception(error)
-        self._waiting.clear()
         self._inbox.clear()
         self.runtime = None
 
@@ -80,10 +89,22 @@ class Session:
         if self.runtime is None:
             if self._options.threads:
                 torch.set_num_threads(self._options.threads)
-            model = self._checkpoint.load_model()
-            finisher = Finisher(self.encoder.decode, _end_tokens(model, self._checkpoint.tokenizer))
-            self.runtime = Runtime(model, finisher, self._options)
+            self.runtime = Runtime(self._load_model(), self.finisher, self._options)
         yield from self.runtime.serve(self._inbox)
+
+    def _load_model(self) -> Any:
+        transformers.utils.logging.disable_progress_bar()
+        model, report = self.checkpoint.load(
+            transformers.AutoModelForCausalLM.from_pretrained,
+            dtype=getattr(torch, self.dtype),
+            trust_remote_code=self._options.trust_remote_code,
+            output_loading_info=True,
+        )
+        if report["missing_keys"]:
+            # transformers would fill them with random numbers, and the score would mean nothing.
+            missing = ", ".join(sorted(report["missing_keys"])[:3])
+            raise UserError(f"{self._options.name} lacks weights that a language model needs: {missing}")
+        return model.to(self._device).eval().requires_grad_(False)
 
 
 def _next_pass(passes: Iterator[Finished]) -> Finished | None:
@@ -91,6 +112,10 @@ def _next_pass(passes: Iterator[Finished]) -> Finished | None:
         return next(passes, None)
 
 
-def _end_tokens(model: Any, tokenizer: Any) -> set[int]:
-    listed = model.generation_config.eos_token_id
-    return {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])} - {None}
+def _device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"cannot use the device '{name}': {str(error).splitlines()[0]}") from None
+    return device

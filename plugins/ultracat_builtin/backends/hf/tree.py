@@ -5,12 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ultracat import Bools, Ints
-
-
-def shared_length(one: Ints, other: Ints) -> int:
-    length = min(len(one), len(other))
-    differs = np.flatnonzero(one[:length] != other[:length])
-    return int(differs[0]) if len(differs) else length
+from ultracat_builtin.backends.local.work import shared_length
 
 
 class Tree:

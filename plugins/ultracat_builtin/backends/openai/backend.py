@@ -10,9 +10,10 @@ from pydantic import Field, PrivateAttr, SecretStr, field_serializer, field_vali
 
 from ultracat import Backend, GenerationRequest, LikelihoodRequest, ModelInfo, Prompt, Reply, UserError
 from ultracat_builtin.backends.openai import wire
+from ultracat_builtin.backends.remote.endpoint import key_in
 
 if TYPE_CHECKING:
-    from ultracat_builtin.backends.openai.transport import Transport
+    from ultracat_builtin.backends.openai.api import Api
 
 _OPENAI = "https://api.openai.com/v1"
 _REASONING_NAME = re.compile(r"(?:ft:)?(?:o\d|gpt-(?:[5-9]|\d\d(?!-turbo))(?!.*chat))")
@@ -52,7 +53,7 @@ class OpenAI(Backend):
     requests_per_minute: float | None = Field(None, gt=0, description="Pace requests to this rate.")
     tokens_per_minute: float | None = Field(None, gt=0, description="Pace tokens to this rate.")
 
-    _transport: "Transport | None" = PrivateAttr(None)
+    _api: "Api | None" = PrivateAttr(None)
     _sent_text_as_chat: bool = PrivateAttr(False)
 
     @field_validator("base_url")
@@ -78,7 +79,8 @@ class OpenAI(Backend):
         return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
 
     async def open(self) -> ModelInfo:
-        from ultracat_builtin.backends.openai.transport import Transport
+        from ultracat_builtin.backends.openai.api import Api
+        from ultracat_builtin.backends.remote.transport import Transport
 
         headers = self._headers()
         key = self._key()
@@ -86,20 +88,14 @@ class OpenAI(Backend):
             headers["Authorization"] = f"Bearer {key}"
         elif not headers and _origin(self.base_url) == _origin(_OPENAI):
             raise UserError("set OPENAI_API_KEY, or name another server with --base-url")
-        self._transport = Transport(
-            self.base_url,
-            headers,
-            self.timeout,
-            self.requests_per_minute,
-            self.tokens_per_minute,
-            self.redact,
-        )
+        transport = Transport(self.base_url, headers, self.timeout, self.redact)
+        self._api = Api(transport, self.requests_per_minute, self.tokens_per_minute)
         assumed = None if self.chat else True
         return ModelInfo(chat=self.chat, likelihood=assumed if self.logprobs is None else self.logprobs)
 
     async def close(self) -> None:
-        if self._transport is not None:
-            await self._transport.close()
+        if self._api is not None:
+            await self._api.transport.close()
 
     async def generate(self, request: GenerationRequest) -> Reply:
         prompt = request.prompt
@@ -163,16 +159,13 @@ class OpenAI(Backend):
         return "chat/completions", {"messages": wire.messages(prompt)}
 
     async def _post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:
-        assert self._transport is not None
+        assert self._api is not None
         fields = {"model": self.name, **body, **self.extra_body}
-        return await self._transport.post(route, {k: v for k, v in fields.items() if v is not None})
+        return await self._api.post(route, {k: v for k, v in fields.items() if v is not None})
 
     def _key(self) -> str:
         if self.api_key_env:
-            if not os.environ.get(self.api_key_env):
-                # The name is left out, as people paste the key itself here.
-                raise UserError("the environment variable that model.api_key_env names is not set")
-            return os.environ[self.api_key_env].strip()
+            return key_in(self.api_key_env)
         own = os.environ.get("OPENAI_BASE_URL", "")
         path, own_path = (urlsplit(url).path.rstrip("/") + "/" for url in (self.base_url, own))
         # One gateway may front several providers, so the path counts too.

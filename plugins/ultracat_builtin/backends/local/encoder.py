@@ -1,8 +1,9 @@
 """Turns requests into tokens: chat template, one BOS, the join of context and option, and the window."""
 
+import functools
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,43 +17,54 @@ from ultracat import (
     RequestError,
     UserError,
 )
-from ultracat_builtin.backends.hf.backend import HuggingFace
-from ultracat_builtin.backends.hf.tree import shared_length
-from ultracat_builtin.backends.hf.work import Generation, Scoring
+from ultracat_builtin.backends.local.checkpoint import Checkpoint
+from ultracat_builtin.backends.local.work import Generation, Scoring, shared_length
 
 # Options are tokenised after this much of the context, if its last tokens then come out the same.
 _TAIL_CHARACTERS = 256
 _TAIL_TOKENS = 8
 # More than a chat template's own text, which a quick check of length does not see.
 _TEMPLATE_BYTES = 4096
+# A text with this many characters for each place in the window is refused without being tokenised.
+_MOST_CHARACTERS = 128
 _OPEN_REASONING = re.compile(r"<think>\s*\Z")
 
 
 class Encoder:
-    def __init__(self, tokenizer: Any, options: HuggingFace, window: int | None) -> None:
-        self._tokenizer = tokenizer
-        self._options = options
+    def __init__(self, checkpoint: Checkpoint, window: int | None) -> None:
+        self._tokenizer = tokenizer = checkpoint.tokenizer
+        self._options = options = checkpoint.options
+        self._vocabulary = checkpoint.vocabulary
+        self.name = functools.cache(self._name)
         self._window = window
         bos = tokenizer.bos_token_id
         wanted = tokenizer("a")["input_ids"][0] == bos if options.bos is None else options.bos
         self._bos: list[int] = [bos] if wanted and bos is not None else []
+        # Stands for an empty context.
+        self._lead = [tokenizer.bos_token_id or tokenizer.eos_token_id or 0]
 
-    def generation(self, request: GenerationRequest) -> Generation:
-        text = self._text(request.prompt)
-        tokens = self._started(self._encode([text])[0])
+    def generation(self, request: GenerationRequest, token_ids: Sequence[int] = ()) -> Generation:
+        ends = request.sampling.stop_token_ids if request.sampling else ()
+        if (highest := max((*token_ids, *ends), default=0)) >= self._vocabulary:
+            raise RequestError(f"token id {highest} is outside the vocabulary of {self._vocabulary:,}")
+        text = "" if token_ids else self._text(request)
+        tokens = list(token_ids) or self._started(self._encode([text])[0]) or self._lead
+        if request.fit_reply and self._window:
+            request = replace(request, max_tokens=min(request.max_tokens, max(1, self._window - len(tokens))))
         cut = self._excess(len(tokens), request.max_tokens, request.cut_left)
         # A template that opens the reasoning block has written the reply's first words.
         opening = None if isinstance(request.prompt, str) else _OPEN_REASONING.search(text[-20:])
         return Generation(request, _array(tokens[cut:]), opening[0] if opening else "", bool(cut))
 
     def scoring(self, request: LikelihoodRequest) -> Scoring:
-        text = self._text(request.prompt)
+        text = self._text(request)
         context, wholes = self._joined(text, request.options)
         # Where a token spans the join, all options are scored from before it, so they stay comparable.
         start = min(min(shared_length(context, whole), len(whole) - 1) for whole in wholes)
         if start < 1:
-            lead = _array([self._tokenizer.bos_token_id or self._tokenizer.eos_token_id or 0])
-            start, wholes = 1, [np.concatenate([lead, whole]) for whole in wholes]
+            if not all(map(len, wholes)):
+                raise RequestError("an empty option after an empty prompt has no likelihood")
+            start, wholes = 1, [np.concatenate([_array(self._lead), whole]) for whole in wholes]
         # The last token is only predicted, so it takes no place in the window.
         cuts = [self._excess(start, len(whole) - start - 1, request.cut_left) for whole in wholes]
         sequences = [whole[cut:] for whole, cut in zip(wholes, cuts, strict=True)]
@@ -73,6 +85,25 @@ class Encoder:
         # Special tokens stay, as some models mark their reasoning with them.
         return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
+    def offsets(self, tokens: Sequence[int], skip_bos: bool) -> Iterator[int]:
+        """Where each token starts in their text. The tokens of one character start together."""
+        offset, pending = 0, []
+        for place, token in enumerate(tokens):
+            yield offset
+            if place or not skip_bos or [token] != self._bos:
+                pending.append(token)
+                text = self._piece(pending) if place else self.decode(pending)
+                if not text.endswith("\ufffd") or len(pending) > 8:
+                    offset, pending = offset + len(text), []
+
+    def _name(self, token: int) -> str:
+        """Its text. Parts of characters would all read alike, so they go by number."""
+        text = self._piece([token])
+        return f"token_id:{token}" if not text or "\ufffd" in text else text
+
+    def _piece(self, tokens: list[int]) -> str:
+        return self.decode(self._lead + tokens).removeprefix(self.decode(self._lead))
+
     def _excess(self, prompt: int, after: int, cut_left: bool) -> int:
         excess = max(0, prompt + after - self._window) if self._window else 0
         if excess and (not cut_left or excess >= prompt):
@@ -82,12 +113,19 @@ class Encoder:
             )
         return excess
 
-    def _text(self, prompt: Prompt) -> str:
-        prompt = self._options.with_system(prompt)
+    def _text(self, request: Request) -> str:
+        text = self._rendered(self._options.with_system(request.prompt))
+        if self._window and len(text) > _MOST_CHARACTERS * self._window and not request.cut_left:
+            raise PromptTooLongError(
+                f"its {len(text):,} characters do not fit in the model's context of {self._window:,} tokens"
+            )
+        return text
+
+    def _rendered(self, prompt: Prompt) -> str:
         if isinstance(prompt, str):
             return prompt
         if not all(isinstance(message.content, str) for message in prompt):
-            raise RequestError("the hf back end takes no images")
+            raise RequestError("this back end takes no images")
         messages = [{"role": message.role, "content": message.content} for message in prompt]
         try:
             return str(

@@ -1,0 +1,36 @@
+"""Chooses a reply's next token."""
+
+import random
+
+import torch
+
+from ultracat import Sampling, stable_hash
+from ultracat_builtin.backends.local.work import Generation
+
+
+def choose(generation: Generation, logits: torch.Tensor) -> int:
+    request = generation.request
+    sampling = request.sampling or Sampling()
+    scores = _penalised(logits.double().cpu(), generation, sampling) if request.sampling else logits.double().cpu()
+    if not request.temperature:
+        return int(scores.argmax())
+    # Less the largest first, or a tiny temperature would overflow.
+    chances = ((scores - scores.max()) / request.temperature).softmax(-1)
+    chances[chances < sampling.min_p * chances.max()] = 0
+    if 0 < sampling.top_k < len(chances):
+        chances[chances < chances.topk(sampling.top_k).values[-1]] = 0
+    if request.top_p < 1:
+        ranked, order = (chances / chances.sum()).sort(descending=True)
+        chances[order[ranked.cumsum(0) - ranked >= request.top_p]] = 0
+    cumulative = chances.cumsum(0)
+    # Seeded by the request and the place alone, so that the reply does not depend on the rest of the batch.
+    seed = None if request.seed is None else stable_hash(request.seed, len(generation.tokens))
+    return int(torch.searchsorted(cumulative, random.Random(seed).random() * cumulative[-1], right=True))
+
+
+def _penalised(scores: torch.Tensor, generation: Generation, sampling: Sampling) -> torch.Tensor:
+    counts = torch.tensor(generation.tokens, dtype=torch.long).bincount(minlength=len(scores))
+    seen = (counts > 0).index_fill(0, torch.as_tensor(generation.prompt, dtype=torch.long), True)
+    factor = sampling.repetition_penalty
+    scores = torch.where(seen, torch.where(scores > 0, scores / factor, scores * factor), scores)
+    return scores - sampling.frequency_penalty * counts - sampling.presence_penalty * (counts > 0)

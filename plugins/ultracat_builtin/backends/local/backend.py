@@ -1,0 +1,59 @@
+"""The options and the request handling of a back end that holds the weights."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import Field, PrivateAttr
+
+from ultracat import Backend, GenerationRequest, LikelihoodRequest, Reply, Request, Trace, TraceRequest
+
+if TYPE_CHECKING:
+    from ultracat_builtin.backends.local.engine import Engine
+
+
+class LocalModel(Backend):
+    full_sampling: ClassVar[bool] = True
+
+    revision: str | None = Field(None, description="A branch, tag or commit on the hub.")
+    dtype: Literal["float32", "bfloat16", "float16"] | None = Field(
+        None, description="By default the checkpoint's own, but float32 for hf on CPU."
+    )
+    chat: bool | None = Field(None, description="By default, whether the model has a chat template.")
+    chat_template_args: dict[str, Any] = Field(
+        default_factory=dict, description="Passed to the chat template, such as enable_thinking."
+    )
+    bos: bool | None = Field(None, description="Start with the BOS token. By default as the tokenizer does.")
+    max_length: int | None = Field(None, ge=2, description="Context length, if less than the model's.")
+    trust_remote_code: bool = Field(False, description="Run the code that comes with the model.")
+
+    _engine: "Engine | None" = PrivateAttr(None)
+
+    async def load(self, gpus: int) -> None:
+        await self._opened.load(gpus)
+
+    def healthy(self) -> bool:
+        return self._opened.healthy()
+
+    async def close(self) -> None:
+        if self._engine is not None:
+            await self._engine.close()
+            self._engine = None
+
+    async def generate(self, request: GenerationRequest) -> Reply:
+        return await self._opened.complete(self._opened.encoder.generation(request))
+
+    async def likelihood(self, request: LikelihoodRequest) -> Reply:
+        work = self._opened.encoder.scoring(request)
+        return work.reply(await self._opened.score(work))
+
+    async def trace(self, request: TraceRequest) -> Trace:
+        from ultracat_builtin.backends.local.tracing import trace
+
+        return await trace(self._opened, request)
+
+    def check_fit(self, request: Request) -> None:
+        self._opened.encoder.check_fit(request)
+
+    @property
+    def _opened(self) -> "Engine":
+        assert self._engine is not None
+        return self._engine

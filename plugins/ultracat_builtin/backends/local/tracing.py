@@ -1,0 +1,44 @@
+"""A generation told token by token, as the APIs with `logprobs` tell it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ultracat import Reply, Token, Trace, TraceRequest
+from ultracat_builtin.backends.local.encoder import Encoder
+from ultracat_builtin.backends.local.engine import Engine
+from ultracat_builtin.backends.local.work import Scored, Scoring
+
+# A token, its log-probability, and the likeliest tokens in its place.
+_Place = tuple[int, float | None, tuple[tuple[str, float], ...]]
+
+
+async def trace(engine: Engine, request: TraceRequest) -> Trace:
+    encoder, generation = engine.encoder, request.generation
+    work = encoder.generation(generation, request.token_ids)
+    given = generation.prompt if isinstance(generation.prompt, str) else ""
+    text = encoder.decode(request.token_ids) if request.token_ids else given
+    reply: Reply | None = Reply(cut_off=True, prompt_tokens=len(work.prompt))
+    # Harnesses score a text by asking for one greedy token after it. The scoring pass gives that token too.
+    free_token = request.top is not None and generation.max_tokens == 1 and work.greedy
+    if generation.max_tokens and not free_token:
+        reply = await engine.complete(work)
+    tokens = [*work.prompt.tolist(), *work.tokens, *[0] * free_token]
+    start = 1 if request.echo else len(work.prompt)
+    listed: list[_Place] = [(tokens[0], None, ())] if request.echo and request.top is not None else []
+    if request.top is not None and start < len(tokens):
+        scored = await engine.score(Scoring([np.array(tokens, np.int32)], [start], top=request.top))
+        if free_token:
+            tokens[-1], scored.logprobs[-1] = int(scored.top_ids[-1, 0]), scored.top_logprobs[-1, 0]
+            reply = engine.finisher.add(work, tokens[-1])
+        listed += _places(encoder, tokens[start:], scored, request.top)
+    assert reply is not None
+    offsets = encoder.offsets([token for token, _, _ in listed], skip_bos=bool(given))
+    named = (Token(encoder.name(one[0]), at, *one[1:]) for one, at in zip(listed, offsets, strict=True))
+    return Trace(text, reply, tuple(named))
+
+
+def _places(encoder: Encoder, tokens: list[int], scored: Scored, top: int) -> Iterator[_Place]:
+    rows = zip(tokens, *(column.tolist() for column in scored), strict=True)
+    for token, logprob, ids, values in rows:
+        yield token, logprob, tuple(zip(map(encoder.name, ids[:top]), values, strict=False))

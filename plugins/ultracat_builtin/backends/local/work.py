@@ -1,0 +1,110 @@
+"""Requests in tokens, as an engine sees them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ultracat import Floats, GenerationRequest, Ints, Reply
+from ultracat_builtin.backends.stops import before_stop
+
+# Some tokenizers drop a reply's leading space unless it is decoded after what came before.
+_LEAD_TOKENS = 4
+
+
+def shared_length(one: Ints, other: Ints) -> int:
+    length = min(len(one), len(other))
+    differs = np.flatnonzero(one[:length] != other[:length])
+    return int(differs[0]) if len(differs) else length
+
+
+class Scored(NamedTuple):
+    """A row for each scored token, sequence after sequence. The likeliest tokens in its place come best first."""
+
+    logprobs: Floats
+    top_ids: Ints
+    top_logprobs: Floats
+
+
+@dataclass(eq=False)
+class Scoring:
+    """Each sequence is the context with one option, which starts at its place in `starts`."""
+
+    sequences: list[Ints]
+    starts: list[int]
+    prompt_cut: bool = False
+    # How many of the likeliest tokens a trace lists.
+    top: int | None = None
+    abandoned: bool = False
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(tokens) - start for tokens, start in zip(self.sequences, self.starts, strict=True)]
+
+    def reply(self, scored: Scored) -> Reply:
+        firsts = np.cumsum([0, *self.lengths[:-1]])
+        return Reply(
+            logprobs=tuple(np.add.reduceat(scored.logprobs, firsts).tolist()),
+            greedy=tuple(np.logical_and.reduceat(scored.logprobs >= scored.top_logprobs[:, 0], firsts).tolist()),
+            prompt_cut=self.prompt_cut,
+            prompt_tokens=max(self.starts) + len(scored.logprobs),
+        )
+
+
+@dataclass(eq=False)
+class Generation:
+    request: GenerationRequest
+    prompt: Ints
+    opening: str
+    prompt_cut: bool
+    tokens: list[int] = field(default_factory=list)
+    # Nobody waits for the reply any more.
+    abandoned: bool = False
+
+    def __post_init__(self) -> None:
+        self.greedy = not self.request.temperature and self.request.sampling is None
+        self.stop_span = 1 + max((len(stop.encode()) for stop in self.request.stop), default=0)
+
+
+class Finisher:
+    """Decides when a reply is over."""
+
+    def __init__(self, decode: Callable[[Sequence[int]], str], end_tokens: Collection[int]) -> None:
+        self._decode = decode
+        self._end_tokens = end_tokens
+
+    def ends(self, request: GenerationRequest) -> Collection[int]:
+        if request.sampling is None:
+            return self._end_tokens
+        return {*request.sampling.stop_token_ids, *(() if request.sampling.ignore_eos else self._end_tokens)}
+
+    def add(self, generation: Generation, token: int) -> Reply | None:
+        """Append a token, and return the reply if that ends it."""
+        tokens, request = generation.tokens, generation.request
+        tokens.append(token)
+        if token in self.ends(request) or len(tokens) >= request.max_tokens or generation.abandoned:
+            return self.reply(generation)
+        recent = self._decode(tokens[-generation.stop_span :]) if request.stop else ""
+        if not any(stop in f" {recent}" for stop in request.stop):
+            return None
+        reply = self.reply(generation)
+        return None if reply.cut_off else reply
+
+    def reply(self, generation: Generation) -> Reply:
+        """The reply, were it to end here."""
+        tokens, request = generation.tokens, generation.request
+        ended = tokens[-1] in self.ends(request)
+        text, stopped = before_stop(self._text(generation, tokens[:-1] if ended else tokens), request.stop)
+        return Reply(
+            generation.opening + text,
+            cut_off=not (ended or stopped),
+            prompt_cut=generation.prompt_cut,
+            prompt_tokens=len(generation.prompt),
+            completion_tokens=len(tokens),
+        )
+
+    def _text(self, generation: Generation, tokens: list[int]) -> str:
+        lead = generation.prompt[-_LEAD_TOKENS:].tolist()
+        before, whole = self._decode(lead), self._decode(lead + tokens)
+        return whole[len(before) :] if whole.startswith(before) else self._decode(tokens)

@@ -1,0 +1,73 @@
+"""Calls to the API: their pace, and what their refusals usually mean."""
+
+import asyncio
+import functools
+import re
+import time
+from typing import Any
+
+import orjson
+
+from ultracat import TransientError, UserError
+from ultracat_builtin.backends.openai import wire
+from ultracat_builtin.backends.remote.transport import Transport
+
+_UNSUPPORTED = re.compile(r"unsupported.(?:parameter|value)|unrecognized request|unknown.parameter", re.IGNORECASE)
+
+
+class Pacer:
+    """Spaces spending evenly, since servers enforce a limit for a minute over shorter spans too."""
+
+    def __init__(self, per_minute: float | None) -> None:
+        self._seconds_each = 60 / per_minute if per_minute else 0.0
+        self._free_at = 0.0
+        self._turn = asyncio.Lock()
+
+    async def spend(self, amount: float) -> None:
+        if not self._seconds_each:
+            return
+        async with self._turn:
+            # In short naps, because a refund may bring the time forward.
+            while (wait := self._free_at - time.monotonic()) > 0:
+                await asyncio.sleep(min(wait, 0.1))
+            self._free_at = time.monotonic() + amount * self._seconds_each
+
+    def refund(self, amount: float) -> None:
+        self._free_at -= amount * self._seconds_each
+
+
+class Api:
+    def __init__(
+        self, transport: Transport, requests_per_minute: float | None, tokens_per_minute: float | None
+    ) -> None:
+        self.transport = transport
+        self._requests = Pacer(requests_per_minute)
+        self._tokens = Pacer(tokens_per_minute)
+
+    async def post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:
+        payload = orjson.dumps(body)
+        reserved = len(payload) / 4 + body.get("max_tokens", body.get("max_completion_tokens", 0))
+        await self._tokens.spend(reserved)
+        await self._requests.spend(1)
+        reply = await self.transport.fetch(route, payload, functools.partial(self._advice, route, body))
+        if not isinstance(reply, dict) or "choices" not in reply:
+            raise TransientError(f"the server's reply is no completion: {self.transport.message(orjson.dumps(reply))}")
+        if used := sum(wire.usage(reply).values()):
+            self._tokens.refund(reserved - used)
+        return reply
+
+    def _advice(self, route: str, body: dict[str, Any], status: int, raw: str, message: str) -> Exception | None:
+        if "model_not_found" in raw:
+            return None
+        if status in (400, 404, 405, 422, 501) and body.get("echo"):
+            return UserError(f"{message}\nIt seems that {wire.NO_LIKELIHOODS}")
+        if status in (404, 405, 501) and route == "completions":
+            return UserError(
+                f"{message}\nThis protocol's prompts are plain text. If the server only chats, "
+                "use a chat protocol, or --set model.text_as_chat=true"
+            )
+        if status == 400 and _UNSUPPORTED.search(raw):
+            return UserError(f"{message}\nFor a reasoning model give --set model.reasoning=true")
+        if status == 404 and not self.transport.shown.path.strip("/"):
+            return UserError(f"{message}\nA base URL usually ends in /v1")
+        return None

@@ -1,0 +1,117 @@
+"""The `ultracat` back end: a client of `ultracat serve`."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import Any, Self
+
+import orjson
+from pydantic import PrivateAttr
+
+from ultracat import (
+    FAILURES,
+    GenerationRequest,
+    LikelihoodRequest,
+    ModelInfo,
+    Reply,
+    Request,
+    TransientError,
+    UnreachableError,
+    UserError,
+)
+from ultracat_builtin.backends.remote.batcher import Batcher
+from ultracat_builtin.backends.remote.endpoint import Endpoint
+
+log = logging.getLogger("ultracat")
+
+# Each call holds a thread of the service until its last reply.
+_MOST_CALLS = 128
+# For a service that was started a moment ago.
+_SECONDS_TO_LISTEN = 5
+
+
+class ServiceClient(Endpoint):
+    """A model behind `ultracat serve`. The key, if it needs one, is in ULTRACAT_API_KEY."""
+
+    _served: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _batcher: Batcher | None = PrivateAttr(None)
+
+    @classmethod
+    def with_key(cls, url: str, key: str) -> Self:
+        client = cls(name=url)
+        client._key = key
+        return client
+
+    async def open(self) -> ModelInfo:
+        self._key = self._key or os.environ.get("ULTRACAT_API_KEY", "").strip()
+        self._served = served = await self._description()
+        limits = served["limits"]
+        self._batcher = Batcher(self._send, _MOST_CALLS, limits["batch"], min(2**22, limits["body"] - 256))
+        if self.postprocessors is None and served["postprocessors"] is not None:
+            self.postprocessors = type(self)(name=self.name, postprocessors=served["postprocessors"]).postprocessors
+        identity = served["identity"] and f"{served['identity']} {served['fingerprint']}"
+        concurrency = min(served["concurrency"], limits["queue"])
+        return ModelInfo(served["chat"], served["likelihood"], identity, concurrency=concurrency)
+
+    async def close(self) -> None:
+        if self._batcher is not None:
+            self._batcher.close()
+        await super().close()
+
+    async def generate(self, request: GenerationRequest) -> Reply:
+        return await self._ask(request)
+
+    async def likelihood(self, request: LikelihoodRequest) -> Reply:
+        return await self._ask(request)
+
+    def measured(self) -> dict[str, Any]:
+        """The served model, and not where it is served: a run can resume on another port or machine."""
+        return {**super().measured(), "name": self._served["model"], "served": self._served["settings"]}
+
+    def private_settings(self) -> Any:
+        return self._served["fingerprint"]
+
+    def notes(self) -> list[str]:
+        return [f"The service's model was {self._served['model']}."]
+
+    async def _description(self) -> dict[str, Any]:
+        transport, started, told = self._connect(streams=True), time.monotonic(), False
+        while True:
+            try:
+                served = await transport.fetch("model", advice=self._advice)
+            except TransientError as error:
+                if isinstance(error, UnreachableError) or error.retry_after is None:
+                    if time.monotonic() - started > _SECONDS_TO_LISTEN:
+                        raise UserError(str(error)) from None
+                elif not told:
+                    told = True
+                    log.info("Waiting for the service to load its model.")
+                await asyncio.sleep(0.2)
+                continue
+            if not isinstance(served, dict) or "fingerprint" not in served:
+                raise UserError(f"{self.name} is no UltraCAT service")
+            return served
+
+    def _advice(self, status: int, raw: str, message: str) -> Exception | None:
+        hint = "For another kind of server, give --model openai:NAME --base-url URL"
+        return UserError(f"{self.name} is no UltraCAT service. {hint}") if status in (400, 404, 405) else None
+
+    async def _ask(self, request: Request) -> Reply:
+        assert self._batcher is not None
+        reply: Reply = await self._batcher.ask(orjson.dumps(replace(request, prompt=self.with_system(request.prompt))))
+        return reply
+
+    async def _send(self, requests: list[bytes]) -> AsyncIterator[tuple[int, Any]]:
+        assert self._transport is not None
+        body = {"fingerprint": self._served["fingerprint"], "requests": list(map(orjson.Fragment, requests))}
+        async for line in self._transport.lines("batch", orjson.dumps(body)):
+            if error := line.get("error"):
+                failure = FAILURES[error["kind"]](error["message"])
+                if isinstance(failure, TransientError):
+                    failure.retry_after = error["retry_after"]
+                yield line["index"], failure
+            else:
+                yield line["index"], Reply.from_json(line["reply"])

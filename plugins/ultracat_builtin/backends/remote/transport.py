@@ -1,0 +1,134 @@
+"""HTTP to one server, and the sorting of its failures into those to retry and those that stop."""
+
+import contextlib
+import email.utils
+import re
+import time
+import urllib.request
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from ultracat import PromptTooLongError, RateLimitError, RequestError, TransientError, UnreachableError, UserError
+
+MAX_REPLY_BYTES = 2**26
+_TOO_LONG = re.compile(
+    r"context.{0,3}(?:length|window|size)|maximum model length|(?:prompt|input) is too long", re.IGNORECASE
+)
+
+# From a failure's status, its body and the message so far: an error that says more, if there is one.
+Advice = Callable[[int, str, str], Exception | None]
+
+
+class Transport:
+    def __init__(
+        self,
+        base_url: str,
+        headers: dict[str, str],
+        timeout: float,
+        redact: Callable[[str], str],
+        streams: bool = False,
+    ) -> None:
+        """Where replies are streams, `timeout` is for each silence and not for the whole."""
+        self._base = base = URL(base_url)
+        self.shown = base.with_user(None).with_query(None)
+        self._redact = redact
+        self._authorised = any(name.lower() == "authorization" for name in headers)
+        # Looked up once: aiohttp's own trust_env does it for every request, and adds ~/.netrc's passwords.
+        bypassed = base.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(base.host or "")
+        self._proxy = None if bypassed else urllib.request.getproxies().get(base.scheme)
+        self._session = aiohttp.ClientSession(
+            headers={"Content-Type": "application/json", **headers},
+            timeout=aiohttp.ClientTimeout(
+                total=None if streams else timeout,
+                sock_read=timeout if streams else None,
+                sock_connect=min(timeout, 20),
+            ),
+            connector=aiohttp.TCPConnector(limit=0),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def fetch(self, route: str, payload: bytes | None = None, advice: Advice | None = None) -> Any:
+        """The JSON of the reply to a POST, or with no payload a GET."""
+        async with self._exchange(route, payload, advice) as response:
+            content = await _content(response)
+        try:
+            return orjson.loads(content)
+        except orjson.JSONDecodeError:
+            raise TransientError(f"the server's reply is not JSON: {self.message(content)}") from None
+
+    async def lines(self, route: str, payload: bytes) -> AsyncIterator[Any]:
+        """The JSON on each line of the reply, as it arrives."""
+        async with self._exchange(route, payload, None) as response:
+            while line := await response.content.readline(max_line_length=MAX_REPLY_BYTES):
+                if not line.isspace():
+                    yield orjson.loads(line)
+
+    def message(self, content: bytes | bytearray) -> str:
+        text = content[: 2**16].decode(errors="replace")
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            text = str(orjson.loads(text)["error"]["message"])
+        # Hidden before it is shortened, or half a key could remain.
+        return " ".join(self._redact(text).split())[:300]
+
+    @contextlib.asynccontextmanager
+    async def _exchange(
+        self, route: str, payload: bytes | None, advice: Advice | None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = (self._base / route).with_query(self._base.query) if route else self._base
+        method = "GET" if payload is None else "POST"
+        try:
+            # A redirect could carry the key to another host.
+            async with self._session.request(
+                method, url, data=payload, allow_redirects=False, proxy=self._proxy
+            ) as response:
+                if response.status != 200:
+                    raise self._failure(response, await _content(response), route, advice)
+                yield response
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise UnreachableError(f"cannot reach {self.shown}: {getattr(error, 'os_error', 'timed out')}") from None
+        except TimeoutError:
+            raise TransientError("no reply in time (see model.timeout)") from None
+        except (aiohttp.ClientError, orjson.JSONDecodeError) as error:
+            raise TransientError(f"the connection failed: {type(error).__name__}") from None
+
+    def _failure(
+        self, response: aiohttp.ClientResponse, content: bytearray, route: str, advice: Advice | None
+    ) -> Exception:
+        status = response.status
+        message = f"HTTP {status} from {self.shown / route if route else self.shown}: {self.message(content)}"
+        raw = content[:4096].decode(errors="replace")
+        if status == 429 and "insufficient_quota" not in raw:
+            return RateLimitError(message, _retry_after(response))
+        if status in (400, 413, 422, 500) and _TOO_LONG.search(raw):
+            return PromptTooLongError(message)
+        if status in (408, 409, 425) or (status >= 500 and status != 501):
+            return TransientError(message, _retry_after(response))
+        if status in (401, 403) and not self._authorised:
+            return UserError(f"{message}\nNo key was sent. Name its variable: --set model.api_key_env=NAME")
+        if advice and (error := advice(status, raw, message)):
+            return error
+        return RequestError(message) if status in (400, 413, 422) else UserError(message)
+
+
+async def _content(response: aiohttp.ClientResponse) -> bytearray:
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise RequestError("the reply is over the limit of 64 MiB")
+    return content
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> float | None:
+    value = response.headers.get("Retry-After", "")
+    with contextlib.suppress(ValueError):
+        return max(0.0, float(value))
+    with contextlib.suppress(ValueError):
+        return max(0.0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
+    return None

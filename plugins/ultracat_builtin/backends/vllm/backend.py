@@ -1,0 +1,124 @@
+"""The `vllm` back end. In the service it is one engine; in a run it starts the service and calls that."""
+
+import asyncio
+import math
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any, ClassVar
+
+from pydantic import Field, PrivateAttr, field_validator
+
+from ultracat import (
+    Backend,
+    GenerationRequest,
+    LikelihoodRequest,
+    ModelInfo,
+    Reply,
+    Service,
+    UserError,
+    missing_extra,
+    visible_gpus,
+)
+from ultracat_builtin.backends.local.backend import LocalModel
+from ultracat_builtin.backends.remote.service import ServiceClient
+
+# The settings of the service that a run starts.
+_PLACEMENT = ("gpus", "gpus_per_worker", "workers", "ray")
+_OWN_ARGUMENTS = {
+    "model": "the model's name",
+    "tokenizer": "the model's name",
+    "revision": "model.revision",
+    "dtype": "model.dtype",
+    "max_model_len": "model.max_length",
+    "trust_remote_code": "model.trust_remote_code",
+    "gpu_memory_utilization": "model.gpu_memory_utilization",
+    "tensor_parallel_size": "gpus_per_worker",
+    "data_parallel_size": "workers",
+    "logprobs_mode": "no setting: scores need the raw ones",
+}
+
+
+class Vllm(LocalModel):
+    """A model on vLLM, with a copy on every GPU or group of GPUs."""
+
+    operational: ClassVar[frozenset[str]] = frozenset({"revision", "gpu_memory_utilization", *_PLACEMENT})
+    packages: ClassVar[tuple[str, ...]] = ("torch", "transformers", "vllm")
+    most_gpus: ClassVar[float] = math.inf
+
+    gpu_memory_utilization: float | None = Field(None, gt=0, le=1, description="vLLM's share of each GPU's memory.")
+    engine_args: dict[str, Any] = Field(default_factory=dict, description="More of vLLM's, such as quantization.")
+    gpus: str | list[str] | None = Field(None, description="For a run: the GPUs to use. By default all visible.")
+    gpus_per_worker: int | None = Field(None, ge=1, description="For a run: GPUs that share one copy.")
+    workers: int | None = Field(None, ge=1, description="For a run: copies. By default as many as fit.")
+    ray: str | None = Field(None, description="For a run: the address of a Ray cluster to hold the copies.")
+
+    _in_service: bool = PrivateAttr(False)
+    _service: Service | None = PrivateAttr(None)
+    _connecting: "asyncio.Task[Backend] | None" = PrivateAttr(None)
+    _client: ServiceClient | None = PrivateAttr(None)
+
+    @field_validator("engine_args")
+    @classmethod
+    def _not_ours(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        for name in arguments.keys() & _OWN_ARGUMENTS.keys():
+            raise ValueError(f"{name} comes from {_OWN_ARGUMENTS[name]}")
+        return arguments
+
+    async def open(self) -> ModelInfo:
+        for package in ("vllm", "gunicorn", "flask"):
+            if find_spec(package) is None:
+                raise missing_extra("the vllm back end", ModuleNotFoundError(name=package), "vllm")
+        from ultracat_builtin.backends.vllm.engine import VllmEngine
+
+        self._engine = VllmEngine(self)
+        return replace(self._engine.info, concurrency=self._engine.info.concurrency * self._copies())
+
+    async def load(self, gpus: int) -> None:
+        if given := [name for name in _PLACEMENT if getattr(self, name)]:
+            raise UserError(f"model.{given[0]} is for `run`. Here, give --{given[0].replace('_', '-')}")
+        self._in_service = True
+        await super().load(gpus)
+
+    async def close(self) -> None:
+        if self._connecting is not None:
+            self._connecting.cancel()
+        if self._client is not None:
+            await self._client.close()
+        if self._service is not None:
+            self._service.stop()
+        await super().close()
+
+    async def generate(self, request: GenerationRequest) -> Reply:
+        if self._in_service:
+            return await super().generate(request)
+        return await (await self._served()).generate(request)
+
+    async def likelihood(self, request: LikelihoodRequest) -> Reply:
+        if self._in_service:
+            return await super().likelihood(request)
+        return await (await self._served()).likelihood(request)
+
+    def _copies(self) -> int:
+        if self.workers or self.ray:
+            return self.workers or 8
+        gpus = self.gpus.split(",") if isinstance(self.gpus, str) else self.gpus or visible_gpus()
+        return max(1, len(gpus) // (self.gpus_per_worker or 1))
+
+    async def _served(self) -> Backend:
+        """Started by the first request, so that a fully cached run loads nothing."""
+        self._connecting = self._connecting or asyncio.create_task(self._connect())
+        client = await asyncio.shield(self._connecting)
+        assert self._service is not None
+        self._service.check()
+        return client
+
+    async def _connect(self) -> Backend:
+        options = self.model_dump(mode="json", exclude={*_PLACEMENT, "postprocessors"})
+        model = {**options, "name": f"vllm:{self.name}", "revision": self._opened.checkpoint.revision}
+        self._service = Service(model=model, **{name: getattr(self, name) for name in _PLACEMENT})
+        url = await asyncio.to_thread(self._service.start)
+        self._client = ServiceClient.with_key(url, self._service.api_key)
+        identity = (await self._client.open()).identity
+        if not str(identity).startswith(str(self._opened.info.identity)):
+            raise UserError(f"{self.name} changed while it was being loaded")
+        return self._client

@@ -1,0 +1,163 @@
+"""vLLM's asynchronous engine, given tokens. All requests share its one continuous batch."""
+
+import asyncio
+import dataclasses
+import itertools
+import logging
+import os
+from typing import Any
+
+import numpy as np
+
+from ultracat import Ints, Reply, RequestError, Sampling, TransientError, UserError
+from ultracat_builtin.backends.local.checkpoint import Checkpoint
+from ultracat_builtin.backends.local.engine import Engine
+from ultracat_builtin.backends.local.work import Generation, Scored, Scoring
+from ultracat_builtin.backends.vllm.backend import Vllm
+
+log = logging.getLogger("ultracat")
+
+_ENVIRONMENT = {
+    # A fork would copy this process's threads and sockets.
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
+    "VLLM_LOGGING_LEVEL": "WARNING",
+    "VLLM_NO_USAGE_STATS": "1",
+}
+# Longer than any block of the prefix cache.
+_PROBE_TOKENS = 1200
+
+
+class VllmEngine(Engine):
+    def __init__(self, options: Vllm) -> None:
+        checkpoint = Checkpoint(options)
+        self._options = options
+        # vLLM keeps the last place of its context for a generated token, even when it only scores.
+        limits = options.max_length and options.max_length + 1, checkpoint.own_window
+        self._length = min(filter(None, limits), default=None)
+        super().__init__(checkpoint, options.dtype or checkpoint.own_dtype, self._length and self._length - 1, 1024)
+        self.llm: Any = None
+        self.scores_from_cache = False
+        self.cached_tokens = 0
+        self._numbers = itertools.count()
+
+    async def load(self, gpus: int) -> None:
+        for name, value in _ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
+        from vllm import AsyncEngineArgs
+        from vllm.v1.engine.async_llm import AsyncLLM
+
+        options = self._options
+        arguments = {
+            "model": self.checkpoint.source,
+            "revision": self.checkpoint.revision,
+            "dtype": self.dtype,
+            "max_model_len": self._length,
+            "trust_remote_code": options.trust_remote_code,
+            "gpu_memory_utilization": options.gpu_memory_utilization,
+            "tensor_parallel_size": max(1, gpus),
+            # Under Ray too, an engine's GPUs are those of its own process.
+            "distributed_executor_backend": "mp" if gpus > 1 else None,
+            "enable_prefix_caching": True,
+            "generation_config": "vllm",
+            "disable_log_stats": True,
+            **options.engine_args,
+        }
+        given = {name: value for name, value in arguments.items() if value is not None}
+        self.llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**given))
+        self.scores_from_cache = await self._cache_agrees()
+        if not self.scores_from_cache:
+            log.warning("This vLLM cannot score from its prefix cache, so options of several tokens will be slower.")
+
+    def healthy(self) -> bool:
+        return not self.llm.errored
+
+    async def close(self) -> None:
+        if self.llm is not None:
+            self.llm.shutdown()
+
+    async def complete(self, work: Generation) -> Reply:
+        request = work.request
+        rarer = dataclasses.asdict(request.sampling or Sampling())
+        # The end tokens are ours, so that both local back ends end a reply alike.
+        rarer |= {"ignore_eos": True, "stop_token_ids": list(self.finisher.ends(request))}
+        output = await self._run(
+            work.prompt,
+            max_tokens=request.max_tokens,
+            temperature=request.temperature,
+            top_p=request.top_p,
+            seed=request.seed,
+            stop=list(request.stop),
+            detokenize=bool(request.stop),
+            skip_special_tokens=False,
+            spaces_between_special_tokens=False,
+            **rarer,
+        )
+        work.tokens = list(output.outputs[0].token_ids)
+        reply = self.finisher.reply(work)
+        return dataclasses.replace(reply, cut_off=reply.cut_off and output.outputs[0].finish_reason == "length")
+
+    async def score(self, work: Scoring) -> Scored:
+        if work.top is not None:
+            [tokens], [start] = work.sequences, work.starts
+            output = await self._run(tokens, **self._prompt_scoring(start, work.top or 1))
+            return _scored(output.prompt_logprobs[start:], tokens[start:].tolist(), work.top or 1)
+        # Options that differ only in their last token, as letters do, are one step of generation.
+        groups: dict[tuple[bytes, int], list[Ints]] = {}
+        keys = [(tokens[:-1].tobytes(), start) for tokens, start in zip(work.sequences, work.starts, strict=True)]
+        for key, tokens in zip(keys, work.sequences, strict=True):
+            groups.setdefault(key, []).append(tokens)
+        each = await asyncio.gather(*(self._places(sequences, start) for (_, start), sequences in groups.items()))
+        places = dict(zip(groups, each, strict=True))
+        targets = [token for tokens, key in zip(work.sequences, keys, strict=True) for token in tokens[key[1] :]]
+        return _scored([place for key in keys for place in places[key]], list(map(int, targets)), 1)
+
+    async def _places(self, sequences: list[Ints], start: int) -> list[Any]:
+        """vLLM's scores at each place from `start` on, of sequences that differ only in their last token."""
+        fed = sequences[0][:-1]
+        inner = self._prompt_scoring(start, 1) if start < len(fed) else {}
+        output = await self._run(fed, logprob_token_ids=sorted({int(tokens[-1]) for tokens in sequences}), **inner)
+        return [*(output.prompt_logprobs[start:] if inner else ()), output.outputs[0].logprobs[0]]
+
+    def _prompt_scoring(self, start: int, top: int) -> dict[str, Any]:
+        # Scoring a prompt bypasses the cache, unless vLLM knows which part needs no scores.
+        cached = {"prompt_logprob_start": start - 1, "skip_reading_prefix_cache": False}
+        return {"prompt_logprobs": top, **(cached if self.scores_from_cache else {})}
+
+    async def _cache_agrees(self) -> bool:
+        """Score one text with and without the cache. Some versions give wrong scores from it."""
+        length = min(_PROBE_TOKENS, self.info.window or _PROBE_TOKENS)
+        tokens = np.random.default_rng(0).integers(8, len(self.checkpoint.tokenizer) // 2, length, np.int32)
+        work = Scoring([tokens], [max(1, length - 16)])
+        expected = await self.score(work)
+        self.scores_from_cache = True
+        try:
+            cached = await self.score(work)
+        except (RequestError, LookupError, TypeError, ValueError):
+            return False
+        return bool(np.abs(cached.logprobs - expected.logprobs).mean() < (1e-2 if self.dtype == "float32" else 0.25))
+
+    async def _run(self, tokens: Ints, **settings: Any) -> Any:
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        settings = {"max_tokens": 1, "temperature": 0, "detokenize": False, **settings}
+        try:
+            parameters = SamplingParams(output_kind=RequestOutputKind.FINAL_ONLY, **settings)
+            stream = self.llm.generate({"prompt_token_ids": tokens.tolist()}, parameters, str(next(self._numbers)))
+            output = [one async for one in stream][-1]
+        except Exception as error:
+            kind = RequestError if self.healthy() else UserError
+            raise kind(f"vLLM failed with {type(error).__name__}: {error.__cause__ or error}") from error
+        if (reason := output.outputs[0].finish_reason) not in ("stop", "length"):
+            raise TransientError(f"vLLM gave up on the reply ({reason})")
+        self.cached_tokens += output.num_cached_tokens or 0
+        return output
+
+
+def _scored(places: list[Any], tokens: list[int], top: int) -> Scored:
+    """Each place maps tokens to their scores: the one asked for, and at least `top` of the likeliest."""
+    ranked = [sorted(place, key=lambda token: -place[token].logprob)[:top] for place in places]
+    return Scored(
+        np.array([place[token].logprob for place, token in zip(places, tokens, strict=True)]),
+        np.array(ranked),
+        np.array([[place[token].logprob for token in best] for place, best in zip(places, ranked, strict=True)]),
+    )

@@ -1,0 +1,126 @@
+"""Replicas as actors on a Ray cluster. One gunicorn worker is their front and their owner."""
+
+import asyncio
+import logging
+import os
+from collections import Counter
+from typing import Any
+
+import ray
+
+from ultracat.components.options import Choice
+from ultracat.errors import UserError
+from ultracat.serve.config import ServeConfig
+from ultracat.serve.links import LostError
+from ultracat.serve.processes import lead_own_group
+from ultracat.serve.replica import Description, Outcome, Replica, Work
+from ultracat.serve.slots import check_share
+
+log = logging.getLogger("ultracat")
+
+_MOST_DEATHS_IN_LOADING = 3
+_PING_SECONDS = 1
+# More than any queue holds. The replica sets its own limit.
+_CALLS_IN_FLIGHT = 1_000_000
+
+
+def join(address: str) -> None:
+    # Ray would otherwise try an address that nothing answers at for many minutes.
+    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise UserError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
+
+
+def plan_replicas(config: ServeConfig, most_gpus: float) -> tuple[int, int]:
+    """How many replicas the cluster is to hold, and the GPUs of each."""
+    if config.gpus:
+        raise UserError("Ray chooses the GPUs, so give --workers and --gpus-per-worker in place of --gpus")
+    each = check_share(config, most_gpus)
+    join(str(config.ray))
+    try:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
+    finally:
+        ray.shutdown()
+    if not (config.gpus_per_worker or (most_gpus and any(node.get("GPU") for node in nodes))):
+        each, room, usual = 0, sum(int(node["CPU"]) for node in nodes), len(nodes)
+    else:
+        room = usual = sum(int(min(node["CPU"], node.get("GPU", 0) // each)) for node in nodes)
+    if not 0 < (workers := config.workers or usual) <= room:
+        needs = f"a CPU and {each} GPUs on one node" if each else "a CPU"
+        raise UserError(f"the Ray cluster has room for {room} workers, not {workers or 1}: each needs {needs}")
+    return workers, each
+
+
+class _Actor:
+    async def start(self, model: dict[str, Any], gpus: int) -> Description | str:
+        """Or why it cannot load."""
+        lead_own_group()
+        try:
+            self._replica = Replica(Choice(**model))
+            return await self._replica.start(gpus)
+        except UserError as error:
+            return str(error)
+
+    async def answer(self, work: Work) -> Outcome:
+        return await self._replica.answer(work)
+
+    async def ping(self) -> None:
+        """Fails once the actor is gone."""
+
+
+class ActorLink:
+    def __init__(self, actor: Any, description: Description) -> None:
+        self.description = description
+        self._actor = actor
+
+    async def answer(self, work: Work) -> Outcome:
+        call = self._actor.answer.remote(work)
+        try:
+            outcome: Outcome = await call
+        except ray.exceptions.RayError:
+            ray.kill(self._actor)
+            raise LostError from None
+        except asyncio.CancelledError:
+            ray.cancel(call)
+            raise
+        return outcome
+
+    async def retired(self) -> None:
+        try:
+            while True:
+                await self._actor.ping.remote()
+                await asyncio.sleep(_PING_SECONDS)
+        except ray.exceptions.RayError:
+            ray.kill(self._actor)
+            log.warning("Lost a copy of the model. Ray starts another when it has room.")
+
+
+class Cluster:
+    def __init__(self, config: ServeConfig, gpus: int) -> None:
+        join(str(config.ray))
+        self._model = config.model.model_dump()
+        self._gpus = gpus
+        self._deaths: Counter[int] = Counter()
+        # Spreading keeps the loss of one node small; packing leaves whole nodes for copies of several GPUs.
+        strategy = "DEFAULT" if gpus > 1 else "SPREAD"
+        options = {"max_concurrency": _CALLS_IN_FLIGHT, "scheduling_strategy": strategy}
+        self._actor_class = ray.remote(num_cpus=1, num_gpus=gpus, **options)(_Actor)
+
+    async def link(self, replica: int) -> ActorLink:
+        """Wait for Ray to find room, and for the model to load."""
+        while True:
+            actor = self._actor_class.remote()
+            try:
+                started = await actor.start.remote(self._model, self._gpus)
+            except ray.exceptions.RayError as error:
+                ray.kill(actor)
+                self._deaths[replica] += 1
+                if self._deaths[replica] >= _MOST_DEATHS_IN_LOADING:
+                    raise UserError(f"a Ray worker keeps dying while it loads the model: {error}") from None
+                continue
+            if isinstance(started, str):
+                raise UserError(started)
+            self._deaths[replica] = 0
+            return ActorLink(actor, started)

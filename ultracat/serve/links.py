@@ -1,0 +1,140 @@
+"""How a front reaches a replica, and that way between the workers of one machine: a Unix socket each."""
+
+import asyncio
+import contextlib
+import itertools
+import pickle
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from ultracat.serve.replica import Description, Outcome, Replica, Work
+
+# The number of the message by which a replica says that it takes no more.
+_RETIRING = -1
+
+
+class LostError(Exception):
+    """The replica died before it answered."""
+
+
+class Link(Protocol):
+    description: Description
+
+    async def answer(self, work: Work) -> Outcome:
+        """Or raise LostError."""
+
+    async def retired(self) -> None:
+        """Return once it takes no more work."""
+
+
+class _Channel:
+    """Numbered messages. Those of one turn of the event loop travel together, and so reach the model together."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self.writer = writer
+        self._outgoing: list[tuple[int, Any]] = []
+
+    def send(self, number: int, content: Any) -> None:
+        if not self._outgoing:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._outgoing.append((number, content))
+
+    async def messages(self) -> AsyncIterator[tuple[int, Any]]:
+        with contextlib.suppress(asyncio.IncompleteReadError, OSError), contextlib.closing(self.writer):
+            while True:
+                size = int.from_bytes(await self._reader.readexactly(8))
+                # The socket lies in a folder that only this user can enter.
+                for message in pickle.loads(await self._reader.readexactly(size)):
+                    yield message
+
+    def _flush(self) -> None:
+        frame, self._outgoing = pickle.dumps(self._outgoing), []
+        if not self.writer.is_closing():
+            self.writer.write(len(frame).to_bytes(8) + frame)
+
+
+class SocketLink:
+    def __init__(self, channel: _Channel, description: Description, messages: AsyncIterator[tuple[int, Any]]) -> None:
+        self.description = description
+        self._channel = channel
+        self._numbers = itertools.count()
+        self._waiting: dict[int, asyncio.Future[Outcome]] = {}
+        self._retired = asyncio.Event()
+        self._reading = asyncio.create_task(self._read(messages))
+
+    @classmethod
+    async def to(cls, path: Path) -> "SocketLink":
+        """Wait for the replica to be loaded."""
+        while True:
+            with contextlib.suppress(OSError):
+                channel = _Channel(*await asyncio.open_unix_connection(path))
+                async for _, description in (messages := channel.messages()):
+                    return cls(channel, description, messages)
+            await asyncio.sleep(0.05)
+
+    async def answer(self, work: Work) -> Outcome:
+        if self._retired.is_set():
+            raise LostError
+        number = next(self._numbers)
+        future = self._waiting[number] = asyncio.Future[Outcome]()
+        self._channel.send(number, work)
+        try:
+            return await future
+        finally:
+            del self._waiting[number]
+            if future.cancelled():
+                self._channel.send(number, None)
+
+    async def retired(self) -> None:
+        await self._retired.wait()
+
+    async def _read(self, messages: AsyncIterator[tuple[int, Any]]) -> None:
+        async for number, outcome in messages:
+            if number == _RETIRING:
+                self._retired.set()
+            elif number in self._waiting and not self._waiting[number].done():
+                self._waiting[number].set_result(outcome)
+        self._retired.set()
+        for future in self._waiting.values():
+            if not future.done():
+                future.set_exception(LostError())
+
+
+class SocketHost:
+    """Offers a replica to all fronts, its own worker's too."""
+
+    def __init__(self, replica: Replica, description: Description) -> None:
+        self._replica = replica
+        self._description = description
+        self._working: dict[_Channel, dict[int, asyncio.Task[None]]] = {}
+
+    async def listen(self, path: Path) -> None:
+        self._server = await asyncio.start_unix_server(self._serve, path)
+
+    async def close(self, drain: bool) -> None:
+        self._server.close()
+        for channel in self._working:
+            channel.send(_RETIRING, None)
+        while drain:
+            await asyncio.sleep(0.1)
+            drain = any(tasks or one.writer.transport.get_write_buffer_size() for one, tasks in self._working.items())
+        await self._replica.close()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        channel = _Channel(reader, writer)
+        tasks = self._working[channel] = {}
+        channel.send(0, self._description)
+
+        async def answer(number: int, work: Work) -> None:
+            channel.send(number, await self._replica.answer(work))
+            del tasks[number]
+
+        async for number, work in channel.messages():
+            if work is not None:
+                tasks[number] = asyncio.create_task(answer(number, work))
+            elif number in tasks:
+                tasks.pop(number).cancel()
+        for task in self._working.pop(channel).values():
+            task.cancel()

@@ -1,0 +1,101 @@
+"""One copy of the model: a back end, loaded and answering. It is the same in a worker and in a Ray actor."""
+
+import asyncio
+import hashlib
+import logging
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from ultracat.components.backend import ModelInfo
+from ultracat.components.options import Choice
+from ultracat.data.requests import GenerationRequest, Reply, Request, Trace, TraceRequest
+from ultracat.engine.building import build_backend
+from ultracat.engine.caller import send
+from ultracat.errors import FAILURES, UserError
+
+log = logging.getLogger("ultracat")
+
+Work = Request | TraceRequest
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`kind` is a key of FAILURES."""
+
+    kind: str
+    message: str
+    retry_after: float | None = None
+
+
+Outcome = Reply | Trace | Failure
+
+
+@dataclass(frozen=True)
+class Description:
+    model: str
+    info: ModelInfo
+    settings: dict[str, Any]
+    postprocessors: Any
+    # Of all that decides the replies.
+    fingerprint: str
+
+
+class Replica:
+    def __init__(self, model: Choice) -> None:
+        self._spec = model.name
+        self._backend = build_backend(model)
+        self._closed = False
+
+    async def start(self, gpus: int) -> Description:
+        backend = self._backend
+        try:
+            info = await backend.open()
+            await backend.load(gpus)
+        except Exception as error:
+            if not isinstance(error, UserError):
+                raise UserError(backend.redact(f"cannot load {self._spec}: {_named(error)}")) from None
+            raise UserError(backend.redact(str(error))) from None
+        self._slots = asyncio.Semaphore(info.concurrency)
+        self._watcher = asyncio.create_task(self._watch())
+        settings = orjson.loads(backend.redact(orjson.dumps(backend.measured()).decode()))
+        # Without a certain identity nothing is shared between runs, and a digest of keys must not go out.
+        private = backend.private_settings() if info.identity else None
+        deciding = orjson.dumps([self._spec, settings, private, info.identity], option=orjson.OPT_SORT_KEYS)
+        postprocessors = backend.model_dump(mode="json", include={"postprocessors"})["postprocessors"]
+        return Description(self._spec, info, settings, postprocessors, hashlib.sha256(deciding).hexdigest()[:15])
+
+    async def answer(self, work: Work) -> Outcome:
+        backend = self._backend
+        try:
+            if isinstance(work, GenerationRequest) and work.sampling and not backend.full_sampling:
+                raise UserError("this back end samples by temperature and top_p only")
+            async with self._slots:
+                return await (backend.trace(work) if isinstance(work, TraceRequest) else send(backend, work))
+        except Exception as error:
+            kind = next((name for name, known in FAILURES.items() if isinstance(error, known)), None)
+            message = backend.redact(str(error) if kind else _named(error))
+            self._exit_if_broken(message)
+            if self._closed:
+                return Failure("transient", "the service is stopping")
+            return Failure(kind or "request", message, getattr(error, "retry_after", None))
+
+    async def close(self) -> None:
+        self._closed = True
+        await self._backend.close()
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            self._exit_if_broken("its engine has stopped")
+
+    def _exit_if_broken(self, cause: str) -> None:
+        if not self._closed and not self._backend.healthy():
+            log.error("Replacing a copy of the model: %s", cause)
+            os._exit(1)
+
+
+def _named(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,124 @@
+"""The service's own protocol: many requests in, and a line out for each as it finishes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import flask
+import orjson
+from pydantic import Field
+
+from ultracat.data.items import Image
+from ultracat.data.requests import LikelihoodRequest, Message, Prompt, Request
+from ultracat.serve.replica import Failure
+from ultracat.serve.routes.common import (
+    Body,
+    Controls,
+    MaxTokens,
+    RefusalError,
+    check_batch,
+    described,
+    front,
+    json_response,
+    parse,
+    read_json,
+)
+
+routes = flask.Blueprint("batch", __name__)
+
+
+class _Batch(Body):
+    requests: list[Any]
+    fingerprint: str | None = None
+
+
+class _Generation(Controls):
+    prompt: Any
+    max_tokens: MaxTokens
+    temperature: float = Field(0.0, ge=0, le=100)
+    sample: int = Field(0, ge=0, le=2**31)
+    cut_left: bool = False
+    fit_reply: bool = False
+
+
+class _Likelihood(Body):
+    prompt: Any
+    options: list[str] = Field(min_length=1, max_length=256)
+    cut_left: bool = False
+
+
+class _Message(Body):
+    role: Literal["system", "user", "assistant"]
+    content: Any
+
+
+class _Image(Body):
+    url: Annotated[str, Field(min_length=1)]
+
+
+@routes.get("/model")
+def model() -> flask.Response:
+    description = described()
+    info = description.info
+    return json_response(
+        {
+            "model": description.model,
+            "identity": info.identity,
+            "fingerprint": description.fingerprint,
+            "settings": description.settings,
+            "postprocessors": description.postprocessors,
+            "chat": info.chat,
+            "likelihood": info.likelihood,
+            "window": info.window,
+            "concurrency": info.concurrency * front().dispatcher.board.replicas,
+            "limits": front().config.limits,
+        }
+    )
+
+
+@routes.post("/batch")
+def batch() -> flask.Response:
+    body = parse(_Batch, read_json())
+    check_batch(len(body.requests), "requests")
+    requests = [_request(data, f"requests.{index}") for index, data in enumerate(body.requests)]
+    answers = front().dispatcher.answers(requests, body.fingerprint)
+
+    def lines() -> Iterator[bytes]:
+        for ready in answers:
+            rows = ({"index": index, "error" if isinstance(one, Failure) else "reply": one} for index, one in ready)
+            yield b"\n".join(map(orjson.dumps, rows)) + b"\n"
+
+    response = flask.Response(lines(), mimetype="application/x-ndjson")
+    response.call_on_close(answers.close)
+    return response
+
+
+def _request(data: Any, place: str) -> Request:
+    if isinstance(data, dict) and "options" in data:
+        scored = parse(_Likelihood, data, place)
+        return LikelihoodRequest(_prompt(scored.prompt, f"{place}.prompt"), tuple(scored.options), scored.cut_left)
+    asked = parse(_Generation, data, place)
+    prompt = _prompt(asked.prompt, f"{place}.prompt")
+    request = asked.request(prompt, asked.max_tokens, cut_left=asked.cut_left, fit_reply=asked.fit_reply)
+    return replace(request, sample=asked.sample)
+
+
+def _prompt(prompt: Any, place: str) -> Prompt:
+    if isinstance(prompt, str):
+        return prompt
+    if not isinstance(prompt, list) or not prompt:
+        raise RefusalError(400, "must be a text or a list of messages", place)
+    return tuple(_message(message, f"{place}.{index}") for index, message in enumerate(prompt))
+
+
+def _message(data: Any, place: str) -> Message:
+    message = parse(_Message, data, place)
+    if isinstance(message.content, str):
+        return Message(message.role, message.content)
+    if not isinstance(message.content, list):
+        raise RefusalError(400, "must be a text or a list of texts and images", f"{place}.content")
+    parts = (
+        part if isinstance(part, str) else Image(parse(_Image, part, place, "content", index).url)
+        for index, part in enumerate(message.content)
+    )
+    return Message(message.role, tuple(parts))

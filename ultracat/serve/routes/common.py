@@ -1,0 +1,174 @@
+"""What the routes share: reading a body, its fields' limits, and refusing."""
+
+import contextlib
+import math
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import flask
+import orjson
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
+
+from ultracat.data.requests import GenerationRequest, Prompt, Reply, Sampling, Trace
+from ultracat.serve.config import ServeConfig
+from ultracat.serve.dispatch import Dispatcher
+from ultracat.serve.replica import Description, Failure, Work
+
+_STATUSES = {"too_long": 400, "rate_limit": 429, "transient": 503, "request": 400, "fatal": 400}
+
+TokenId = Annotated[int, Field(ge=0, lt=2**31)]
+MaxTokens = Annotated[int, Field(ge=1, le=2**20)]
+Stops = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=1024)]],
+    Field(max_length=64),
+    BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop),
+]
+
+
+@dataclass(frozen=True)
+class Front:
+    config: ServeConfig
+    dispatcher: Dispatcher
+
+
+def front() -> Front:
+    found: Front = flask.current_app.extensions["front"]
+    return found
+
+
+class RefusalError(Exception):
+    """In the shape of OpenAI's errors, on every route."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        field: str | None = None,
+        code: str | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        self._error = {
+            "message": f"{field}: {message}" if field else message,
+            "type": kind,
+            "param": field,
+            "code": code,
+        }
+        self._status = status
+        self._retry_after = retry_after
+
+    def response(self) -> flask.Response:
+        response = json_response({"error": self._error}, self._status)
+        if self._retry_after is not None:
+            response.headers["Retry-After"] = str(math.ceil(self._retry_after))
+        return response
+
+
+class Body(BaseModel):
+    """A null stands for the default, as the APIs have it."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise ValueError("must be a JSON object")
+        return {name: value for name, value in data.items() if value is not None}
+
+
+class Controls(Body):
+    """vLLM's names and defaults, which are also OpenAI's."""
+
+    temperature: float = Field(1.0, ge=0, le=100)
+    top_p: float = Field(1.0, gt=0, le=1)
+    stop: Stops = Field(default_factory=list)
+    seed: int | None = Field(None, ge=-(2**62), le=2**62)
+    top_k: int = Field(0, ge=-1, le=2**30)
+    min_p: float = Field(0.0, ge=0, le=1)
+    presence_penalty: float = Field(0.0, ge=-2, le=2)
+    frequency_penalty: float = Field(0.0, ge=-2, le=2)
+    repetition_penalty: float = Field(1.0, ge=0.01, le=100)
+    ignore_eos: bool = False
+    stop_token_ids: list[TokenId] = Field(default_factory=list, max_length=64)
+
+    def request(self, prompt: Prompt, max_tokens: int, sample: int = 0, **more: bool) -> GenerationRequest:
+        penalties = self.presence_penalty, self.frequency_penalty, self.repetition_penalty
+        # The likeliest token is the same under any cut, so a greedy request stays a plain one.
+        cuts = (max(0, self.top_k), self.min_p) if self.temperature else (0, 0.0)
+        sampling = Sampling(*cuts, *penalties, self.ignore_eos, tuple(self.stop_token_ids))
+        return GenerationRequest(
+            prompt,
+            max_tokens,
+            tuple(self.stop),
+            self.temperature,
+            self.top_p,
+            None if self.seed is None else self.seed + sample,
+            sample,
+            sampling=None if sampling == Sampling() else sampling,
+            **more,
+        )
+
+
+Model = TypeVar("Model", bound=Body)
+
+
+def read_json() -> Any:
+    content = flask.request.get_data(cache=False)
+    if len(content) > front().config.limits["body"]:
+        raise RequestEntityTooLarge
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise RefusalError(400, f"not JSON ({error.msg})", "body") from None
+
+
+def parse(model: type[Model], data: Any, *place: str | int) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        field = ".".join(map(str, (*place, *first["loc"])))[:200] or "body"
+        cause = "is not supported" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        raise RefusalError(400, cause, field) from None
+
+
+def check_batch(size: int, field: str) -> None:
+    if size > (limit := front().config.limits["batch"]):
+        raise RefusalError(413, f"{size:,} in one call is over the limit of {limit:,} (max_batch)", field)
+
+
+def described() -> Description:
+    if (description := front().dispatcher.description) is None:
+        raise RefusalError(503, "the model is loading", retry_after=1)
+    return description
+
+
+def replies_to(batch: Sequence[Work], field: str, each: int = 1) -> list[Reply | Trace]:
+    """In order. The first failure refuses the call, naming its place in `field`; each place has `each` requests."""
+    replies: dict[int, Reply | Trace] = {}
+    with contextlib.closing(front().dispatcher.answers(batch)) as answers:
+        for ready in answers:
+            if not ready and _client_left():
+                raise ClientDisconnected
+            for index, outcome in ready:
+                if isinstance(outcome, Failure):
+                    place = f"{field}.{index // each}" if len(batch) > each else field
+                    code = "context_length_exceeded" if outcome.kind == "too_long" else None
+                    raise RefusalError(_STATUSES[outcome.kind], outcome.message, place, code, outcome.retry_after)
+                replies[index] = outcome
+    return [replies[index] for index in range(len(batch))]
+
+
+def json_response(content: Any, status: int = 200) -> flask.Response:
+    return flask.Response(orjson.dumps(content), status, mimetype="application/json")
+
+
+def _client_left() -> bool:
+    try:
+        return not flask.request.environ["gunicorn.socket"].recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
