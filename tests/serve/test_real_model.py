@@ -152,3 +152,31 @@ def test_an_option_that_joins_the_contexts_last_token():
     assert options_start(context, [[*noisy, -1.0], [*context, -2.0, -3.0]]) == 7
     assert options_start(context, [[*noisy[:-1], -9.0, -1.0], [*context, -2.0]]) == 6
     assert options_start(context, [[*context[:-1], -9.0], [*context, -2.0]]) == 6
+
+
+@pytest.mark.parametrize("concurrent", [1, 4])
+def test_lm_eval_as_a_client(service, concurrent):
+    from lm_eval.api.instance import Instance
+    from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
+
+    settings = {"model": SMOL, "num_concurrent": concurrent, "max_retries": 1}
+    plain = LocalCompletionsAPI(
+        f"{service.url}/v1/completions", tokenizer_backend="huggingface", batch_size=2, **settings
+    )
+    context, (tokenizer, _) = "The capital of France is", reference()
+    start = len(tokenizer.encode(context))
+    expected = []
+    for option in (" Paris", " in Rome"):
+        tokens = tokenizer.encode(context + option)
+        expected.append(float(logprobs_after(tokens)[range(start - 1, len(tokens) - 1), tokens[start:]].sum()))
+    scores = plain.loglikelihood([Instance("loglikelihood", {}, (context, one), 0) for one in (" Paris", " in Rome")])
+    assert scores == [(pytest.approx(expected[0], abs=1e-3), True), (pytest.approx(expected[1], abs=1e-3), False)]
+    greedy = {"until": ["\n\n"], "max_gen_toks": 8}
+    assert plain.generate_until([Instance("generate_until", {}, (context, greedy), 0)]) == [
+        written(tokenizer.encode(context)).partition("\n\n")[0]
+    ]
+    chat = LocalChatCompletion(f"{service.url}/v1/chat/completions", **settings)
+    messages = [{"role": "user", "content": "Name a colour."}]
+    tokens = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
+    asked = Instance("generate_until", {}, (chat.apply_chat_template(messages), greedy), 0)
+    assert chat.generate_until([asked]) == [written(tokens).partition("\n\n")[0]]

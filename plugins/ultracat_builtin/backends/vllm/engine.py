@@ -137,12 +137,13 @@ class VllmEngine(Engine):
         return bool(np.abs(cached.logprobs - expected.logprobs).mean() < (1e-2 if self.dtype == "float32" else 0.25))
 
     async def _run(self, tokens: Ints, **settings: Any) -> Any:
+        from vllm.inputs import tokens_input
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         settings = {"max_tokens": 1, "temperature": 0, "detokenize": False, **settings}
         try:
             parameters = SamplingParams(output_kind=RequestOutputKind.FINAL_ONLY, **settings)
-            stream = self.llm.generate({"prompt_token_ids": tokens.tolist()}, parameters, str(next(self._numbers)))
+            stream = self.llm.generate(tokens_input(tokens.tolist()), parameters, str(next(self._numbers)))
             output = [one async for one in stream][-1]
         except Exception as error:
             kind = RequestError if self.healthy() else UserError
