@@ -25,7 +25,7 @@ async def own(self, count): return [self.front] * count
 dispatch.Dispatcher._choose = own
 ultracat.cli.main()
 """
-OVERHEAD = {"arc_easy": {"limit": 400}, "gsm8k:few-shot": {"limit": 64, "max_tokens": 32}}
+OVERHEAD = {"arc_easy": {"limit": 300}, "gsm8k:few-shot": {"limit": 64, "max_tokens": 32}}
 
 
 def rate(service, benchmarks, **settings):
@@ -39,8 +39,12 @@ def rate(service, benchmarks, **settings):
 def balance():
     fixed, suite = [sums(1600)], [sums(1000, f"sums{number}") for number in range(4)]
     rates = {}
-    for workers in (1, 4):
-        with Served("--workers", workers, seconds=0.1) as service:
+    for label, workers, options in (
+        ("1 worker", 1, {}),
+        ("4 workers", 4, {}),
+        ("4 workers, unbalanced", 4, {"command": [sys.executable, "-c", UNBALANCED]}),
+    ):
+        with Served("--workers", workers, seconds=0.1, **options) as service:
             api = {"model": f"openai:{service.name}", "base_url": f"{service.url}/v1", "concurrency": 64}
             rows = {
                 "fixed run": rate(service, fixed),
@@ -49,12 +53,7 @@ def balance():
             }
         for name, (each_second, shares) in rows.items():
             gain = each_second / rates.setdefault(name, each_second)
-            print(f"{name}, {workers} workers: {each_second:.0f} a second, {gain:.2f}x, shares {shares}")
-    with Served("--workers", 4, seconds=0.1, command=[sys.executable, "-c", UNBALANCED]) as service:
-        api = {"model": f"openai:{service.name}", "base_url": f"{service.url}/v1", "concurrency": 64}
-        for name, settings in (("fixed run", {}), ("OpenAI client, 64 connections", api)):
-            each_second, shares = rate(service, fixed, **settings)
-            print(f"unbalanced, {name}: {each_second / rates[name]:.2f}x, shares {shares}")
+            print(f"{name}, {label}: {each_second:.0f} a second, {gain:.2f}x, shares {shares}")
 
 
 def overhead():
@@ -67,10 +66,11 @@ def overhead():
                 return measure.seconds(lambda: ultracat.run(name, **given))
 
             models = SMOL, f"ultracat:{service.url}"
-            times = [[timed(model) - timed(model, limit=1) for model in models] for _ in range(3)]
+            times = [[timed(model) - timed(model, limit=1) for model in models] for _ in range(6)]
             # The first round also imports torch.
-            here, served = map(min, zip(*times[1:], strict=True))
-            print(f"{name}: {here:.1f} s in this process, {served:.1f} s served: {served / here - 1:+.1%}")
+            added = sorted(served / here - 1 for here, served in times[1:])
+            spread = f"{added[2]:+.0%} (rounds from {added[0]:+.0%} to {added[-1]:+.0%})"
+            print(f"{name}: {times[-1][0]:.1f} s in this process; the service adds {spread}")
 
 
 if __name__ == "__main__":
