@@ -1,6 +1,8 @@
 description: School science questions, the easier set
 licence: CC-BY-SA-4.0
 citation: Clark et al. 2018, arXiv 1803.05457
+category: common sense
+tested_on: real data
 source: {name: hub, path: allenai/ai2_arc, config: ARC-Easy}
 split: test
 shot_split: train

@@ -1,5 +1,7 @@
 description: 600 generated puzzles that need no download
 licence: Apache-2.0
+category: demo
+tested_on: real data
 source: demo
 shot_split: train
 subjects: [recall, tracking, counting, dates, sums, products]

@@ -1,6 +1,8 @@
 description: Grade-school word problems in arithmetic
 licence: MIT
 citation: Cobbe et al. 2021, arXiv 2110.14168
+category: math
+tested_on: real data
 source: {name: hub, path: openai/gsm8k, config: main}
 split: test
 shot_split: train

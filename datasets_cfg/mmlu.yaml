@@ -1,6 +1,8 @@
 description: Exam questions in 57 subjects
 licence: MIT
 citation: Hendrycks et al. 2021, arXiv 2009.03300
+category: exam
+tested_on: real data
 source: {name: hub, path: cais/mmlu}
 split: test
 shot_split: dev

@@ -1,6 +1,8 @@
 description: Questions that invite a popular falsehood
 licence: Apache-2.0
 citation: Lin, Hilton and Evans 2021, arXiv 2109.07958
+category: facts
+tested_on: real data
 source:
   name: hub
   path: truthfulqa/truthful_qa

@@ -39,6 +39,19 @@ async def run_async(*benchmarks: Benchmark | Sequence[Benchmark], progress: bool
         return await execute(config, display.watch if progress else None)
 
 
+def score(benchmark: File, outputs: File | None = None, *, progress: bool = True, **settings: Any) -> Run:
+    """Grade a file of outputs against a benchmark, or with one argument grade a run folder again. No model is asked."""
+    from ultracat.engine.scoring import regrade, score_outputs
+
+    with ProgressDisplay() as display:
+        watcher = display.watch if progress else None
+        if outputs is not None:
+            return wait_for(score_outputs(str(benchmark), _paths([outputs])[0], settings, watcher))
+        if not Path(benchmark).is_dir():
+            raise UserError(f"give a benchmark and a file of outputs, or a run folder, which {benchmark} is not")
+        return wait_for(regrade(Path(benchmark), settings, watcher))
+
+
 def calibrate(*sources: File, **settings: Any) -> "Bank":
     """Fit a bank to a response table or to run folders, and write it to `out`."""
     from ultracat.engine.calibration import CalibrationConfig, run_calibration

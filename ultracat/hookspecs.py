@@ -22,6 +22,11 @@ def ultracat_benchmarks(register: Register) -> None:
 
 
 @hookspec
+def ultracat_suites(register: Register) -> None:
+    """Register the `Path` of each suite's YAML file, which lists benchmarks to average."""
+
+
+@hookspec
 def ultracat_loaders(register: Register) -> None:
     """Register `Loader` classes, which fetch a dataset's rows."""
 
@@ -44,6 +49,11 @@ def ultracat_postprocessors(register: Register) -> None:
 @hookspec
 def ultracat_metrics(register: Register) -> None:
     """Register `Metric` classes, which score an answer against the key."""
+
+
+@hookspec
+def ultracat_sandboxes(register: Register) -> None:
+    """Register `Sandbox` classes, which run a model's code in isolation."""
 
 
 @hookspec

@@ -17,11 +17,13 @@ log = logging.getLogger("ultracat")
 
 KINDS = {
     "benchmarks": "benchmark",
+    "suites": "suite",
     "loaders": "loader",
     "templates": "template",
     "strategies": "strategy",
     "postprocessors": "postprocessor",
     "metrics": "metric",
+    "sandboxes": "sandbox",
     "selectors": "selector",
     "backends": "back end",
 }

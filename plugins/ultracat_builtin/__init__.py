@@ -22,13 +22,27 @@ def ultracat_benchmarks(register: Register) -> None:
 
 
 @hookimpl
+def ultracat_suites(register: Register) -> None:
+    _files(register, "datasets_cfg", "suites/*.yaml")
+
+
+@hookimpl
 def ultracat_templates(register: Register) -> None:
     _files(register, "prompts", "*.jinja")
 
 
 @hookimpl
 def ultracat_loaders(register: Register) -> None:
-    _classes(register, "datasets", hub="hub:Hub", jsonl="jsonl:JsonLines", demo="demo:Demo")
+    _classes(
+        register,
+        "datasets",
+        hub="hub:Hub",
+        files="files:Files",
+        jsonl="jsonl:JsonLines",
+        race="reshaped:Race",
+        needle="needle:Needle",
+        demo="demo:Demo",
+    )
 
 
 @hookimpl
@@ -52,7 +66,14 @@ def ultracat_postprocessors(register: Register) -> None:
         number="number:Number",
         letter="letter:Letter",
         regex="text:Regex",
+        letters="letters:Letters",
         first_line="text:FirstLine",
+        json_field="text:JsonField",
+        normalise="text:Normalise",
+        answer_is="statement:AnswerIs",
+        boxed="boxed:Boxed",
+        code="code:Code",
+        function_body="code:FunctionBody",
     )
 
 
@@ -62,10 +83,47 @@ def ultracat_metrics(register: Register) -> None:
         register,
         "metrics",
         exact_match="matching:ExactMatch",
+        in_match="matching:InMatch",
+        prefix_match="matching:PrefixMatch",
+        contains="matching:Contains",
+        f1="overlap:TokenF1",
+        rouge_l="overlap:RougeL",
+        bleu="translation:Bleu",
+        chrf="translation:Chrf",
+        class_f1="classification:ClassF1",
+        mcc="classification:Mcc",
+        balanced_acc="classification:BalancedAccuracy",
+        all_correct="classification:AllCorrect",
+        parity="classification:Parity",
+        pass_at_k="samples:PassAtK",
+        majority_vote="samples:MajorityVote",
+        evaluate="evaluate:Evaluate",
+        tests="execution:Tests",
+        math_equivalence="mathematics:MathEquivalence",
+        theorem_match="theorems:TheoremMatch",
+        ifeval="ifeval.metrics:PromptLevel",
+        ifeval_instructions="ifeval.metrics:InstructionLevel",
+        gaokao_points="gaokao:GaokaoPoints",
+        longbench="longbench:LongBench",
+        chosen_text="likelihood:ChosenText",
+        greedy_match="likelihood:GreedyMatch",
+        perplexity="likelihood:Perplexity",
         acc="likelihood:Accuracy",
         acc_norm="likelihood:NormalisedAccuracy",
         mc1="likelihood:Mc1",
         mc2="likelihood:Mc2",
+    )
+
+
+@hookimpl
+def ultracat_sandboxes(register: Register) -> None:
+    _classes(
+        register,
+        "sandboxes",
+        best="best:Best",
+        bubblewrap="bubblewrap:Bubblewrap",
+        landlock="landlock:Landlock",
+        container="container:Container",
     )
 
 

@@ -11,12 +11,10 @@ from aiohttp import web
 from support import Script, rows_of, write_benchmark
 from ultracat import LikelihoodRequest, Reply, UserError, read_jsonl
 from ultracat.components.options import Choice
-from ultracat.engine.building import find_benchmark
 from ultracat.engine.job import resolve
 from ultracat_builtin.datasets.hub import Hub
 
 SIZES = {"gsm8k": 1319, "arc_challenge": 1172, "arc_easy": 2376, "mmlu": 14042, "truthfulqa": 817, "demo": 600}
-PROTOCOLS = [f"{name}:{protocol}" for name in SIZES for protocol in find_benchmark(name)[0].protocols]
 
 
 def indifferent(request):
@@ -50,32 +48,9 @@ def test_leaderboard_prompts_of_mmlu_and_truthfulqa(data):
     assert question.startswith("Q: What is the smallest country") and question.endswith("?\nA:")
 
 
-@pytest.mark.parametrize("spec", PROTOCOLS)
-def test_an_oracle_scores_everything_and_its_opposite_nothing(data, spec):
-    settings = {"limit": 40, "cache": False, **({"subjects": "anatomy,virology"} if "mmlu" in spec else {})}
-    first = Script(indifferent, chat=True).run(spec, out="first", **settings).results[0]
-    assert "mmlu" in spec or first.total == SIZES[first.benchmark]
-
-    def key(prompt):
-        return prompt if isinstance(prompt, str) else prompt[-1]["content"]
-
-    targets = {key(row["prompt"]): row["target"] for row in rows_of("first").values()}
-
-    def model(right):
-        def answer(request):
-            prompt = request.prompt if isinstance(request, LikelihoodRequest) else request
-            target = targets[prompt if isinstance(prompt, str) else prompt[-1].content]
-            if isinstance(request, LikelihoodRequest):
-                letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"[: len(request.options)]
-                return Reply(logprobs=tuple(-1e-3 if (one in target) == right else -1e3 for one in letters))
-            if "gsm8k" in spec:
-                return f" So.\n#### {target[0]}{'' if right else '1'}"
-            return f"Answer: {target[0] if right else 'AB'[target[0] == 'A']}"
-
-        return Script(answer, chat=True)
-
-    assert model(True).run(spec, **settings).results[0].score == pytest.approx(1)
-    assert model(False).run(spec, **settings).results[0].score == pytest.approx(0)
+@pytest.mark.parametrize("name", SIZES)
+def test_sizes(data, name):
+    assert len(resolve(Choice(name=name), None).items) == SIZES[name]
 
 
 def test_always_answering_a_scores_chance_where_the_source_lists_the_key_first(data):

@@ -4,17 +4,17 @@ from hypothesis import strategies as st
 
 from support import Script, write_benchmark
 from ultracat import Question, Reply, read_jsonl
-from ultracat.components.benchmark import Protocol
+from ultracat.components.options import Choice
 from ultracat.engine.building import find_benchmark
-from ultracat.engine.grader import Grader
+from ultracat.engine.chain import Chain
 
 CITIES = ("Paris", "Rome", "Oslo", "Bern")
 
 
 def reader(postprocessor):
-    grader = Grader(Protocol(template="none", postprocessors=postprocessor, metrics="exact_match"), None)
+    chain = Chain([Choice.model_validate(postprocessor)])
     return lambda text, choices=(), cut_off=False: (
-        grader.read(Reply(text, cut_off=cut_off), Question("0", "", choices)).text
+        chain.read(Reply(text, cut_off=cut_off), Question("0", "", choices)).text
     )
 
 
@@ -137,8 +137,8 @@ def test_the_shared_scoring_cases(data):
     cases = [case for case in read_jsonl(data.parent / "scoring_cases.jsonl") if case["benchmark"] in protocols]
     assert len(cases) > 20
     for case in cases:
-        grader = Grader(find_benchmark(case["benchmark"])[0].protocols[protocols[case["benchmark"]]], None)
-        answer = grader.read(Reply(case["output"]), Question("0", ""))
+        chain = Chain(find_benchmark(case["benchmark"])[0].protocols[protocols[case["benchmark"]]].postprocessors)
+        answer = chain.read(Reply(case["output"]), Question("0", ""))
         assert (answer.text == case["target"]) == case["expected"], case
 
 
@@ -150,9 +150,9 @@ def test_published_verdicts_on_gpt3_solutions(data):
 
 
 def test_the_leaderboard_keeps_its_quirks():
-    grader = Grader(find_benchmark("gsm8k")[0].protocols["leaderboard-v1"], None)
+    chain = Chain(find_benchmark("gsm8k")[0].protocols["leaderboard-v1"].postprocessors)
     texts = ["#### 1,800\n#### 2", "#### 18.", "It is 18", "#### -3"]
-    assert [grader.read(Reply(text), Question("0", "")).text for text in texts] == ["1800", "18.", None, "-3"]
+    assert [chain.read(Reply(text), Question("0", "")).text for text in texts] == ["1800", "18.", None, "-3"]
 
 
 @pytest.mark.parametrize("key", [18.0, "1,200", "2.50", "1/2", "$3", "007", "-0.0", 1e-05])

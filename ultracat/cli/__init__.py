@@ -9,6 +9,7 @@ import click
 from ultracat.cli.calibrate import calibrate
 from ultracat.cli.listing import list_components
 from ultracat.cli.run import run
+from ultracat.cli.score import score
 from ultracat.cli.serve import serve
 from ultracat.cli.show import show
 from ultracat.cli.simulate import simulate
@@ -17,7 +18,7 @@ from ultracat.version import __version__
 
 
 @click.group(
-    commands=[run, calibrate, simulate, serve, list_components, show],
+    commands=[run, score, calibrate, simulate, serve, list_components, show],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)

@@ -18,8 +18,8 @@ _SUMMARY = re.compile(r"""^description:[ ]*["']?(.*?)["']?$|\A\{#-?\s*(.*?)\s*-?
 @click.argument("kind", required=False)
 @json_option
 def list_components(kind: str | None, as_json: bool) -> None:
-    """List the installed components, or those of one KIND: benchmarks, loaders, templates,
-    strategies, postprocessors, metrics, selectors or backends.
+    """List the installed components, or those of one KIND: benchmarks, suites, loaders, templates,
+    strategies, postprocessors, metrics, sandboxes, selectors or backends.
 
     \b
     Example:

@@ -10,6 +10,8 @@ from ultracat.components.options import Choice, Choices, Names, Options, Texts, 
 from ultracat.errors import UserError, unknown
 from ultracat.store.files import read_yaml
 
+_BY_SUBJECT = ("mode", "chat", "template", "max_tokens", "stop", "postprocessors", "metrics")
+
 
 class Fields(Options):
     """Each is a column's name or a Jinja2 expression over the row's columns."""
@@ -26,6 +28,9 @@ class Fields(Options):
     answers: str | None = None
     correct: str | None = None
     solution: str | None = None
+    points: str | None = None
+    # Rows for which it is false are no items.
+    keep: str | None = None
     target_extra: dict[str, str] = Field(default_factory=dict)
 
 
@@ -39,8 +44,8 @@ class Protocol(Options):
     shots: int = Field(0, ge=0, le=1000, description="Solved examples before the question.")
     shot_strategy: Choice | None = Field(None, description="The strategy that picks the shots.")
     strategies: Choices = Field(default_factory=list, description="Further strategies, outermost first.")
-    overflow: Literal["drop_shots", "cut_left"] = Field(
-        "drop_shots", description="What happens to a prompt that is too long."
+    overflow: Literal["drop_shots", "cut_left", "cut_context"] = Field(
+        "drop_shots", description="What a prompt that is too long loses: shots, its start, or its context's middle."
     )
     shuffle_choices: bool | None = Field(None, description="Shuffle the options, with a seed for each item.")
     max_tokens: int = Field(256, ge=1, description="Limit on generated tokens.")
@@ -53,6 +58,9 @@ class Protocol(Options):
     average: Literal["items", "subjects"] = Field("items", description="What the score is a mean over.")
     subjects: Names | None = Field(None, description="Evaluate only these subjects.")
     fields: Fields = Field(default_factory=Fields, description="Fields that differ from the benchmark's.")
+    by_subject: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="For single subjects, another template, metric, limit and so on."
+    )
     bank: str | None = Field(None, description="The bank for adaptive runs, if not the benchmark's.")
 
     @model_validator(mode="after")
@@ -61,7 +69,16 @@ class Protocol(Options):
             raise ValueError("a stop cannot be empty")
         if self.samples > 1 and (self.mode == "likelihood" or not self.temperature):
             raise ValueError("several samples need generation with a temperature above 0")
+        for subject, own in self.by_subject.items():
+            for key in own.keys() - _BY_SUBJECT:
+                raise ValueError(f"by_subject.{subject}: {unknown('setting', key, _BY_SUBJECT)}")
         return self
+
+    def variants(self) -> dict[str, "Protocol"]:
+        """By subject. The one under "" serves the rest."""
+        shared = self.model_dump(exclude={"by_subject"})
+        own = {name: validate(Protocol, shared | changes, name) for name, changes in self.by_subject.items()}
+        return {"": self, **own}
 
 
 class Defaults(Options):
@@ -75,6 +92,11 @@ class Benchmark(Options):
     description: str = ""
     licence: str = ""
     citation: str = ""
+    category: str = ""
+    # What the tests run it on: all of its real data, a part of that, or rows made up in its shape.
+    tested_on: Literal["real data", "part of its data", "made-up rows"] | None = None
+    # What a reader must know before comparing its scores with published ones.
+    caveat: str = ""
     source: Choice
     split: str = "test"
     shot_split: str | None = None
@@ -104,8 +126,13 @@ class Benchmark(Options):
         return self.fields.model_copy(update=own)
 
 
+class Suite(Options):
+    description: str = ""
+    benchmarks: Names = Field(min_length=1, description="Each is NAME or NAME:PROTOCOL.")
+
+
 def read_benchmark(path: Path) -> Benchmark:
-    """`include` names files of protocols, which the benchmark's own protocols extend."""
+    """`include` names files of protocols. One of the benchmark's own that has the same name changes that one."""
     content = read_yaml(path)
     if isinstance(content, dict) and "include" in content:
         named = content.pop("include")
@@ -113,5 +140,9 @@ def read_benchmark(path: Path) -> Benchmark:
         sets.append(content.get("protocols", {}))
         if not all(isinstance(protocols, dict) for protocols in sets):
             raise UserError(f"{path}: `protocols` and each included file must map names to protocols")
-        content["protocols"] = {name: protocol for protocols in sets for name, protocol in protocols.items()}
+        merged: dict[str, Any] = {}
+        for name, protocol in (pair for protocols in sets for pair in protocols.items()):
+            both = isinstance(protocol, dict) and isinstance(merged.get(name), dict)
+            merged[name] = merged[name] | protocol if both else protocol
+        content["protocols"] = {name: protocol for name, protocol in merged.items() if protocol is not None}
     return validate(Benchmark, content, str(path))

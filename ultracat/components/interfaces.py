@@ -1,16 +1,13 @@
-"""Loaders, strategies, postprocessors and metrics."""
+"""Loaders, strategies and postprocessors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
-from pydantic import Field
-
 from ultracat.components.options import Options
 from ultracat.data.items import Item, Question
 from ultracat.data.requests import Step, Task
-from ultracat.data.results import Answer
 
 Mode = Literal["generate", "likelihood"]
 
@@ -54,6 +51,9 @@ class Strategy(Options, ABC):
 class Postprocessor(Options, ABC):
     """One link in the chain from a reply to its answer."""
 
+    # True where space around the answer has a meaning, as indentation has. Otherwise it is stripped.
+    keeps_space: ClassVar[bool] = False
+
     @abstractmethod
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         """The text to hand on, or None if it holds no answer. `cut_off`: the token limit ended it."""
@@ -61,23 +61,3 @@ class Postprocessor(Options, ABC):
     def key(self, text: str, question: Question) -> str:
         """An accepted answer in the form that `extract` gives, so that a right reply can match it."""
         return text
-
-
-class Metric(Options, ABC):
-    """Scores an answer from 0 to 1."""
-
-    mode: ClassVar[Mode] = "generate"
-    label: str | None = Field(None, description="Name in the results, if not the metric's own.")
-
-    @abstractmethod
-    def score(self, answer: Answer, item: Item) -> float:
-        """Score one sample. A generated reply with no answer in it scores 0 without this call."""
-
-    def chosen(self, answer: Answer) -> int:
-        """The option that the model picked, by this metric's reading of the likelihoods."""
-        return answer.logprobs.index(max(answer.logprobs))
-
-    async def grade(self, answers: Sequence[Answer], item: Item) -> float:
-        """Score all samples of an item. Override it to combine them otherwise, or to await a grader."""
-        readable = (answer for answer in answers if answer.text is not None)
-        return sum(self.score(answer, item) for answer in readable) / len(answers)

@@ -17,7 +17,7 @@ from ultracat.errors import UserError, unknown
 
 SANDBOX = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, autoescape=False)
 SANDBOX.globals["letters"] = LETTERS
-_BLOCKS = ("intro", "question", "answer", "option")
+_BLOCKS = ("intro", "question", "answer", "option", "given", "join")
 
 
 class Template(Options, ABC):
@@ -31,13 +31,21 @@ class Template(Options, ABC):
         """The text whose likelihood stands for each choice, without a leading space."""
         return question.choices
 
+    def givens(self, question: Question) -> tuple[str, ...]:
+        """For each option, the start of it that is read but not scored. Empty where all of it is scored."""
+        return ()
+
+    def join(self, question: Question) -> str:
+        """What stands between a question and its answer in plain text."""
+        return " "
+
     def fingerprint(self) -> Any:
         """Differs whenever the prompts would, so that a run is not resumed under another template."""
         return self.model_dump(mode="json")
 
 
 class JinjaTemplate(Template):
-    """A file with the blocks `intro`, `question`, `answer` (of a shot) and `option`, or just a question."""
+    """A file with blocks for the parts of a prompt, or just a question."""
 
     path: Path
     variables: dict[str, Any]
@@ -47,7 +55,7 @@ class JinjaTemplate(Template):
         question = self._block("question", item=task.question)
         shots = [self._shot(shot) for shot in task.shots]
         if not chat:
-            parts = [intro, *(f"{asked} {answer}" for asked, answer in shots), question]
+            parts = [intro, *map(self.join(task.question).join, shots), question]
             return "\n\n".join(filter(None, [*parts, *(str(turn.content) for turn in task.turns)]))
         texts = [*(text for shot in shots for text in shot), question]
         if intro:
@@ -56,12 +64,17 @@ class JinjaTemplate(Template):
         return (*messages, *task.turns)
 
     def options(self, question: Question) -> tuple[str, ...]:
-        if "option" not in self._compiled.blocks:
-            return question.choices
-        return tuple(
-            self._block("option", item=question, choice=choice, index=index)
-            for index, choice in enumerate(question.choices)
-        )
+        return self._for_each_choice("option", question) or question.choices
+
+    def givens(self, question: Question) -> tuple[str, ...]:
+        return self._for_each_choice("given", question)
+
+    def join(self, question: Question) -> str:
+        return self._block("join", item=question) if "join" in self._compiled.blocks else " "
+
+    def _for_each_choice(self, block: str, question: Question) -> tuple[str, ...]:
+        choices = question.choices if block in self._compiled.blocks else ()
+        return tuple(self._block(block, item=question, choice=one, index=at) for at, one in enumerate(choices))
 
     def fingerprint(self) -> Any:
         return [self.source, self.variables]

@@ -29,6 +29,12 @@ class Question:
     images: tuple[Image, ...] = ()
     extra: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def cluster(self) -> str:
+        """Shared by items whose scores go together. Empty for one that stands alone."""
+        shared = self.passage_id or self.problem_id
+        return shared and f"{stable_hash(self.subject, shared):x}"
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -38,6 +44,8 @@ class Target:
     correct: tuple[int, ...] = ()
     solution: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
+    # What the item is worth, where a benchmark gives points.
+    points: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -122,3 +122,9 @@ class Task:
     shots: tuple[Item, ...] = ()
     turns: tuple[Message, ...] = ()
     sample: int = 0
+
+
+def before_stop(text: str, stops: tuple[str, ...]) -> tuple[str, bool]:
+    """The text up to the earliest stop, and whether there was one."""
+    found = [at for stop in stops if (at := text.find(stop)) >= 0]
+    return (text[: min(found)], True) if found else (text, False)

@@ -12,9 +12,18 @@ class Answer:
     logprobs: tuple[float, ...] = ()
     options: tuple[str, ...] = ()
     truncated: bool = False
+    greedy: tuple[bool, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
+class Grade:
+    """A score, with a reason for it that is stored beside the item. It may be any JSON."""
+
+    score: float
+    note: Any = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
     """One finished item: a row of items.jsonl. A score of None waits for a person."""
 
@@ -23,9 +32,9 @@ class Record:
     id: str
     content_hash: str
     subject: str
-    prompt: Any
+    prompt: Any = None
     output: str | None
-    options: tuple[str, ...] | None
+    options: tuple[str, ...] | None = None
     logprobs: tuple[float, ...] | None
     answer: str | None
     target: tuple[str, ...]
@@ -33,14 +42,24 @@ class Record:
     scores: dict[str, float | None]
     unparsed: bool
     truncated: bool
-    shortened: bool
-    cached: bool
-    prompt_tokens: int
-    completion_tokens: int
-    round: int
-    chance: float | None
-    # Every request and reply, where the item took more than one.
-    steps: list[Any] | None
+    shortened: bool = False
+    cached: bool = False
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    round: int = 0
+    chance: float | None = None
+    cut_off: bool = False
+    greedy: tuple[bool, ...] | None = None
+    concepts: tuple[str, ...] = ()
+    cluster: str = ""
+    points: float = 1.0
+    # By metric: the reason for each sample's score, and what a metric over the corpus adds up.
+    notes: dict[str, list[Any]] | None = None
+    tallies: dict[str, Any] | None = None
+    # The `output`, `cut_off`, `answer` and `score` of each, where there are several.
+    samples: list[dict[str, Any]] | None = None
+    # Every request and reply, where a sample took more than one.
+    steps: list[Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +102,8 @@ class Result:
     complete: bool
     prompt_tokens: int
     completion_tokens: int
+    # False for a metric that is no share, such as perplexity.
+    percent: bool = True
     details: dict[str, Any] = field(default_factory=dict)
 
 
@@ -99,6 +120,8 @@ class Run:
     resumed: int
     seconds: float
     notes: list[str]
+    # From `score`: one for each row of the outputs, or None where it could not be graded.
+    scores: list[float | None] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,8 @@ def print_description(facts: dict[str, Any]) -> None:
             out.print(printable(facts[key]), soft_wrap=True)
     if "protocols" in facts:
         _print_benchmark(facts)
+    if "benchmarks" in facts:
+        out.print(printable(f"The plain mean of: {', '.join(facts['benchmarks'])}"))
     if facts.get("options"):
         rows = ((one["name"], _default(one), one["description"]) for one in facts["options"])
         out.print()
@@ -37,6 +39,8 @@ def _print_benchmark(facts: dict[str, Any]) -> None:
         "Subjects": ", ".join(facts["subjects"]),
         "Licence": facts["licence"],
         "Citation": facts["citation"],
+        "Tested on": facts["tested_on"],
+        "Note": facts["caveat"],
         **{f"Default for a {kind} model": ", or else ".join(names) for kind, names in facts["defaults"].items()},
         "Bank": ", ".join(sorted({str(one["bank"]) for one in protocols.values() if one["bank"]})),
     }
@@ -45,7 +49,9 @@ def _print_benchmark(facts: dict[str, Any]) -> None:
             out.print(printable(f"{name}: {text}"), soft_wrap=True)
     out.print()
     if len(protocols) == 1:
-        settings = {name: {k: v for k, v in one.items() if k != "bank"} for name, one in protocols.items()}
+        settings = {
+            name: {k: v for k, v in one.items() if k not in ("bank", "reports")} for name, one in protocols.items()
+        }
         out.print(printable(yaml.safe_dump(settings, sort_keys=False, default_flow_style=None)), end="")
         return
     rows = (
@@ -53,7 +59,7 @@ def _print_benchmark(facts: dict[str, Any]) -> None:
             name,
             one["mode"],
             one["shots"],
-            ", ".join(m.get("label", m["name"]) for m in one["metrics"]),
+            ", ".join(one["reports"]),
             one["description"],
         )
         for name, one in protocols.items()

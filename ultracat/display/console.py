@@ -55,6 +55,8 @@ def percent(share: float | None, digits: int = 2) -> str:
 
 def interval(low: float, high: float) -> str:
     """Rounded outwards, so that it never seems to exclude its own estimate."""
+    if math.isinf(low) or math.isinf(high):
+        return "unbounded"
     return f"{math.floor(1000 * low + 1e-6) / 10:.1f} to {math.ceil(1000 * high - 1e-6) / 10:.1f}"
 
 

@@ -39,7 +39,8 @@ class ProgressDisplay:
     def watch(self, progress: "Progress") -> None:
         self.progress = progress
         self._marks.append((time.monotonic(), 0))
-        say(f"Writing to {progress.folder}", "dim")
+        if progress.folder:
+            say(f"Writing to {progress.folder}", "dim")
         screen = console(stderr=True)
         if screen.is_terminal or screen.is_jupyter:
             self._live = Live(console=screen, transient=True, get_renderable=self._bar, redirect_stdout=False)

@@ -24,12 +24,13 @@ def print_run(run: Run) -> None:
 
 def _row(result: Result) -> list[str]:
     flags = " (partial)" * result.partial + " (INCOMPLETE)" * (not result.complete)
+    unit = 1 if result.percent else 0.01
     return [
         f"{result.benchmark}:{result.protocol}{flags}",
         result.metric,
-        percent(result.score),
-        "exact" if result.low == result.high else interval(result.low, result.high),
-        percent(result.stderr),
+        percent(result.score and result.score * unit),
+        "exact" if result.low == result.high else interval(result.low * unit, result.high * unit),
+        percent(result.stderr and result.stderr * unit),
         f"{result.items}/{result.total}",
         *map(str, (result.errors, result.unparsed, result.truncated)),
     ]
@@ -39,9 +40,8 @@ def print_run_notes(run: Run) -> None:
     """On stderr, so they also accompany --json."""
     mains = list({(r.benchmark, r.protocol): r for r in reversed(run.results)}.values())[::-1]
     own = [result for result in mains if result.average != "benchmarks"]
-    by_subject = [result.benchmark for result in own if result.average == "subjects"]
-    but = f", but over subjects for {', '.join(by_subject)}" if by_subject else ""
-    say(f"\nScores are percentages, and means over items{but}.", "dim")
+    plain = ", ".join(dict.fromkeys(result.metric for result in run.results if not result.percent))
+    say(f"\nScores are percentages{plain and f' (but for {plain})'}, and means over items{_exceptions(run)}.", "dim")
     say("The interval is for the whole benchmark; stderr is the benchmark's own noise.", "dim")
     for result in own:
         if "ability" in (details := result.details):
@@ -49,10 +49,20 @@ def print_run_notes(run: Run) -> None:
     prompt, completion = sum(r.prompt_tokens for r in own), sum(r.completion_tokens for r in own)
     resumed = f", {counted(run.resumed, 'item')} resumed" if run.resumed else ""
     calls = f"{counted(run.requests, 'request')}, {counted(run.cache_hits, 'cache hit')}"
-    say(f"{calls}{resumed}, in {run.seconds:,.1f} s.", "dim")
-    say(f"Tokens: {prompt:,} prompt, {completion:,} completion.", "dim")
+    if run.requests or run.cache_hits or run.resumed:
+        say(f"{calls}{resumed}, in {run.seconds:,.1f} s.", "dim")
+        say(f"Tokens: {prompt:,} prompt, {completion:,} completion.", "dim")
     for note in run.notes:
         say(note, "bold yellow" if note.startswith("Warning") else None, wrap=True)
+
+
+def _exceptions(run: Run) -> str:
+    named = {
+        "over subjects for": [result.benchmark for result in run.results if result.average == "subjects"],
+        "weighted by points for": [result.benchmark for result in run.results if result.average == "points"],
+        "computed over the corpus for": [result.metric for result in run.results if result.average == "corpus"],
+    }
+    return "".join(f"; {how} {', '.join(dict.fromkeys(names))}" for how, names in named.items() if names)
 
 
 def print_summaries(summaries: Iterable[ReplaySummary]) -> None:

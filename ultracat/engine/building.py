@@ -4,16 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from ultracat.components.backend import Backend
-from ultracat.components.benchmark import Benchmark, read_benchmark
+from ultracat.components.benchmark import Benchmark, Suite, read_benchmark
 from ultracat.components.options import Choice, validate
 from ultracat.components.template import JinjaTemplate, Template
-from ultracat.errors import UserError
+from ultracat.errors import UserError, unknown
 from ultracat.registry import KINDS, installed
+from ultracat.store.files import read_yaml
 
 
 def build(kind: str, choice: Choice) -> Any:
-    component = installed().find(kind, choice.name).load()
-    return validate(component, choice.options, f"{KINDS[kind]} '{choice.name}'")
+    """What follows a colon in the name, as in evaluate:rouge, is the component's option `name`."""
+    name, _, argument = choice.name.partition(":")
+    options = {**choice.options, "name": argument} if argument else choice.options
+    return validate(installed().find(kind, name).load(), options, f"{KINDS[kind]} '{choice.name}'")
 
 
 def backend_class(spec: str) -> type[Backend]:
@@ -61,7 +64,17 @@ def split_benchmark(spec: str) -> tuple[str, str, str | None]:
     return Path(source).stem if is_yaml(source) else source, source, protocol
 
 
+def find_suite(name: str) -> Suite | None:
+    if not any(entry.name == name for entry in installed().entries("suites")):
+        return None
+    path = Path(installed().find("suites", name).load())
+    return validate(Suite, read_yaml(path), str(path))
+
+
 def find_benchmark(source: str) -> tuple[Benchmark, Path]:
     """The benchmark, and the folder that its relative paths start from."""
+    names = {entry.name for kind in ("benchmarks", "suites") for entry in installed().entries(kind)}
+    if not is_yaml(source) and source not in names:
+        raise UserError(unknown("benchmark", source, names))
     path = Path(source) if is_yaml(source) else Path(installed().find("benchmarks", source).load())
     return read_benchmark(path), path.parent

@@ -10,8 +10,8 @@ from pydantic import Field, TypeAdapter, ValidationError, field_validator, model
 
 from ultracat.components.backend import Backend
 from ultracat.components.benchmark import Protocol
-from ultracat.components.options import Choice, Choices, Options, validate
-from ultracat.engine.building import backend_class, is_yaml, split_benchmark
+from ultracat.components.options import Choice, Choices, Names, Options, validate
+from ultracat.engine.building import backend_class, find_suite, is_yaml, split_benchmark
 from ultracat.errors import UserError, unknown
 from ultracat.registry import installed
 from ultracat.store.files import parse_yaml, read_yaml
@@ -43,6 +43,7 @@ class RunConfig(Testing):
     model: Choice = Field(description="BACKEND:NAME, with the back end's options.")
     adaptive: bool = Field(False, description="Estimate the full score from some of the items.")
     suite: bool = Field(False, description="Add the benchmarks' average; length and precision apply to it.")
+    suites: dict[str, Names] = Field(default_factory=dict, description="Named averages, each of some benchmarks.")
     bank: Path | None = Field(None, description="A bank to use in place of the shipped one.")
     limit: int | None = Field(None, ge=1, description="Use a seeded random sample of each benchmark.")
     concurrency: int | None = Field(None, ge=1, le=4096, description="Requests in flight.")
@@ -150,6 +151,7 @@ def _distribute(settings: dict[str, Any]) -> None:
         choices = TypeAdapter(Choices).validate_python(settings.get("benchmarks") or [])
     except ValidationError:
         raise UserError("benchmarks: each must be a name, or a mapping with `name:`") from None
+    choices = _with_suites_unfolded(choices, settings)
     names = [split_benchmark(choice.name)[0] for choice in choices]
     known = {*RunConfig.model_fields, "base_url", *BENCHMARK_KEYS, *names}
     for key in settings.keys() - known:
@@ -168,6 +170,19 @@ def _distribute(settings: dict[str, Any]) -> None:
         {**merge(merge(shared, merge_dotted({}, choice.options)), own.get(name, {})), "name": choice.name}
         for choice, name in zip(choices, names, strict=True)
     ]
+
+
+def _with_suites_unfolded(choices: list[Choice], settings: dict[str, Any]) -> list[Choice]:
+    """A benchmark that several suites hold, or that is also named alone, runs once."""
+    unfolded, seen = [], {choice.name for choice in choices}
+    for choice in choices:
+        if (suite := find_suite(choice.name)) is None:
+            unfolded.append(choice)
+            continue
+        settings["suites"] = {**settings.get("suites", {}), choice.name: suite.benchmarks}
+        unfolded += (choice.model_copy(update={"name": name}) for name in suite.benchmarks if name not in seen)
+        seen.update(suite.benchmarks)
+    return unfolded
 
 
 def _backend_of(settings: Mapping[str, Any]) -> type[Backend]:

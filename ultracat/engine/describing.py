@@ -9,8 +9,9 @@ from pydantic import BaseModel
 
 from ultracat.components.benchmark import Protocol
 from ultracat.components.options import Choice
-from ultracat.engine.building import find_benchmark, is_yaml, split_benchmark
+from ultracat.engine.building import find_benchmark, find_suite, is_yaml, split_benchmark
 from ultracat.engine.config import RunConfig
+from ultracat.engine.grader import Grader
 from ultracat.engine.job import resolve
 from ultracat.errors import UserError, unknown
 from ultracat.irt.bank import Bank
@@ -31,6 +32,8 @@ def describe(spec: str, settings: dict[str, type[BaseModel]]) -> list[dict[str, 
         loaded = installed().find(entry.kind, name).load()
         if entry.kind == "benchmarks":
             facts = _benchmark(spec)
+        elif entry.kind == "suites" and (suite := find_suite(name)):
+            facts = suite.model_dump()
         elif isinstance(loaded, Path):
             facts = {"text": loaded.read_text(encoding="utf-8-sig")}
         else:
@@ -63,9 +66,14 @@ def _benchmark(spec: str) -> dict[str, Any]:
     _, source, named = split_benchmark(spec)
     benchmark, _ = find_benchmark(source)
     jobs = [resolve(Choice(name=f"{source}:{name}"), None) for name in ([named] if named else benchmark.protocols)]
-    facts = benchmark.model_dump(mode="json", include={"description", "licence", "citation", "source", "split"})
+    shown = {"description", "licence", "citation", "category", "tested_on", "caveat", "source", "split"}
+    facts = benchmark.model_dump(mode="json", include=shown)
     protocols = {
-        job.protocol_name: {**job.protocol.model_dump(mode="json", exclude={"fields"}), "bank": job.bank_path}
+        job.protocol_name: {
+            **job.protocol.model_dump(mode="json", exclude={"fields"}),
+            "bank": job.bank_path,
+            "reports": list(Grader(job, None).metrics),
+        }
         for job in jobs
     }
     defaults = {"chat": benchmark.preferred(chat=True), "base": benchmark.preferred(chat=False)}

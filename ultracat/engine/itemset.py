@@ -13,6 +13,7 @@ import orjson
 from ultracat.data.arrays import Floats, Ints
 from ultracat.data.items import Item
 from ultracat.errors import UserError
+from ultracat.stats import shares
 
 
 class ItemSet:
@@ -23,7 +24,7 @@ class ItemSet:
         self.positions: dict[str, int] = {}
         self.concepts: list[tuple[str, ...]] = []
         subject_numbers: dict[str, int] = {}
-        subjects = array("q")
+        subjects, clusters, points = array("q"), array("q"), array("d")
         shared: dict[tuple[str, ...], tuple[str, ...]] = {}
         digest = hashlib.sha256()
         for item in items:
@@ -35,12 +36,17 @@ class ItemSet:
             subjects.append(subject_numbers.setdefault(question.subject, len(subject_numbers)))
             concepts = question.concepts or ((question.subject,) if question.subject else ())
             self.concepts.append(shared.setdefault(concepts, concepts))
+            clusters.append(int(question.cluster, 16) if question.cluster else -len(clusters) - 1)
+            points.append(item.target.points)
             digest.update(_identity(item))
         if not self.positions:
             raise UserError(f"{name} has no items")
         self.ids = list(self.positions)
         self.subject_names = list(subject_numbers)
         self.subjects: Ints = np.asarray(subjects)
+        # Numbered from 0. An item that stands alone has a number of its own.
+        self.clusters: Ints = np.unique(clusters, return_inverse=True)[1]
+        self.points: Floats = np.asarray(points)
         self.digest = digest.hexdigest()[:16]
 
     def __len__(self) -> int:
@@ -58,15 +64,16 @@ class ItemSet:
         return np.fromiter((item.content_hash() for item in self), np.int64, len(self))
 
     def weights(self, average: str) -> Floats:
-        if average == "items":
-            return np.full(len(self), 1 / len(self))
-        sizes = np.bincount(self.subjects)
-        return 1 / (sizes[self.subjects] * len(sizes))
+        return shares(self.points, self.groups(average))
+
+    def groups(self, average: str) -> Ints:
+        """The score is the plain mean of these groups' means."""
+        return self.subjects if average == "subjects" else np.zeros_like(self.subjects)
 
 
 def _identity(item: Item) -> bytes:
     """Spelt out, so that a field added to Item does not make stored runs look like other data."""
     question, target = item.question, item.target
     asked = question.id, question.text, question.choices, question.context, question.subject, question.images
-    key = target.answers, target.correct, dict(target.extra)
+    key = target.answers, target.correct, dict(target.extra), target.points
     return orjson.dumps([asked, dict(question.extra), key], default=str, option=orjson.OPT_NON_STR_KEYS)

@@ -95,7 +95,8 @@ class Job:
     def _read(self, split: str, subject: str | None) -> Iterator[Item]:
         where = " ".join(filter(None, (self.name, subject, split)))
         for number, row in enumerate(self._loader.rows(split, subject, self.folder)):
-            yield self._normaliser.item(row, number, subject, where)
+            if (item := self._normaliser.item(row, number, subject, where)) is not None:
+                yield item
 
     def _ids(self, subject: str) -> list[str]:
         items = self.items
@@ -119,6 +120,9 @@ def resolve(choice: Choice, model: ModelInfo | None) -> Job:
     own = {key: options.pop(key) for key in SOURCE_KEYS if key in options}
     published = benchmark.protocols[protocol_name]
     protocol = validate(Protocol, merge(published.model_dump(), options), name)
+    # What the user sets holds for every subject.
+    kept = {name: {k: v for k, v in own.items() if k not in options} for name, own in protocol.by_subject.items()}
+    protocol.by_subject = kept
     changed = validate(Benchmark, merge(benchmark.model_dump(), own), name) if own else benchmark
     changes = {key: own[key] for key in own if getattr(changed, key) != getattr(benchmark, key)}
     for key in options.keys() - _UNMEASURED:

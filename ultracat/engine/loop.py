@@ -2,13 +2,12 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ultracat.components.selector import Draws
 from ultracat.data.results import Estimate
-from ultracat.engine.caller import Caller
 from ultracat.engine.exam import Exam
 from ultracat.engine.schedule import Schedule
 from ultracat.engine.sitting import Sitting
@@ -49,15 +48,22 @@ class _Work(NamedTuple):
 
 
 class Loop:
-    def __init__(self, sittings: list[Sitting], schedule: Schedule, caller: Caller, folder: RunFolder) -> None:
+    def __init__(
+        self,
+        sittings: list[Sitting],
+        schedule: Schedule,
+        folder: RunFolder,
+        concurrency: int,
+        redact: Callable[[str], str],
+    ) -> None:
         self.progress = Progress(str(folder.path), schedule.expected_length())
         self.failures: Counter[str] = Counter()
         self.halted = False
         self._sittings = {sitting.exam: sitting for sitting in sittings}
         self.schedule = schedule
-        self._caller = caller
+        self._redact = redact
         self._folder = folder
-        self._workers = caller.concurrency * _WORKERS_PER_SLOT
+        self._workers = concurrency * _WORKERS_PER_SLOT
         self._failures_in_a_row = 0
         self._sums = {sitting: [0.0, 0] for sitting in sittings}
 
@@ -73,7 +79,8 @@ class Loop:
                 raise errors.exceptions[0] from None
             for exam, draws in chosen:
                 sitting = self._sittings[exam]
-                exam.record(draws.positions, sitting.scores[0, sitting.members[draws.positions]])
+                scores = sitting.scores[0] if sitting.steering is None else sitting.steering
+                exam.record(draws.positions, scores[sitting.members[draws.positions]])
             if self.halted:
                 return
             if not chosen[0][0].selector.exhaustive:
@@ -96,7 +103,7 @@ class Loop:
         for sitting, position, number, chance in work:
             item = sitting.job.items[position]
             try:
-                record = await sitting.pipeline.evaluate(item, number, chance)
+                record = await sitting.evaluator.evaluate(item, number, chance)
             except UserError:
                 raise
             except Exception as error:
@@ -120,7 +127,7 @@ class Loop:
 
     def _fail(self, sitting: Sitting, item: str, error: Exception) -> None:
         message = str(error) if isinstance(error, RequestError) else f"{type(error).__name__}: {error}"
-        message = self._caller.backend.redact(message)
+        message = self._redact(message)
         self._folder.add_error(sitting.job.name, item, message)
         if len(self.failures) < 100 or message in self.failures:
             self.failures[message] += 1

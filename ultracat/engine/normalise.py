@@ -1,6 +1,7 @@
 """Turns a dataset's rows into items, as the benchmark's `fields` say."""
 
 import functools
+import math
 import random
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -25,8 +26,11 @@ class Normaliser:
         self._shuffle = shuffle
         self._text = functools.cache(text)
 
-    def item(self, row: Row, number: int, subject: str | None, where: str) -> Item:
+    def item(self, row: Row, number: int, subject: str | None, where: str) -> Item | None:
+        """None for a row that the benchmark does not keep."""
         try:
+            if self._fields.keep and not self._value(self._fields.keep, row):
+                return None
             return self._item(row, f"{subject}/{number}" if subject else str(number), subject or "")
         except (ValueError, TypeError, LookupError, ArithmeticError, jinja2.TemplateError) as error:
             raise UserError(f"{where}, row {number}: {error}") from None
@@ -61,7 +65,10 @@ class Normaliser:
         if not (question.text.strip() or question.context.strip() or choices):
             raise ValueError("its question is empty")
         extra = {name: self._value(source, row) for name, source in fields.target_extra.items()}
-        return Item(question, Target(answers, correct, self._string(fields.solution, row), extra))
+        points = float(self._value(fields.points, row)) if fields.points else 1.0
+        if not 0 < points < math.inf:
+            raise ValueError(f"its points must be above 0, not {points}")
+        return Item(question, Target(answers, correct, self._string(fields.solution, row), extra, points))
 
     def _correct(self, row: Row, choices: int) -> tuple[int, ...]:
         """From letters, or from positions counted from 0."""

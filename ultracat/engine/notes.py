@@ -19,7 +19,9 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
         yield from (f"{note} ({job.key})" for note in sitting.exam.test.notes())
         if job.changes:
             yield f"{job.key} ran with its own {', '.join(job.changes)}."
-        if main.partial:
+        if job.benchmark.caveat:
+            yield f"{job.name}: {job.benchmark.caveat}"
+        if main.partial and sitting.drawn:
             yield f"{job.key} is partial: it draws on a random {len(sitting.members):,} of {main.total:,} items."
         if main.shortened:
             how = "lost whole shots" if job.protocol.overflow == "drop_shots" else "were shortened"

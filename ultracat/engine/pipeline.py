@@ -7,24 +7,27 @@ from dataclasses import replace
 from typing import Any
 
 from ultracat.components.interfaces import Ask, Strategy
-from ultracat.data.items import Item, Question, label, stable_hash
-from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Request, Step, Task
-from ultracat.data.results import Answer, Record
-from ultracat.engine.building import build, build_template
+from ultracat.data.items import Item, Question
+from ultracat.data.requests import LikelihoodRequest, Step, Task
+from ultracat.data.results import Record
+from ultracat.engine.building import build
 from ultracat.engine.caller import Caller
 from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job
+from ultracat.engine.prompter import Prompter, with_context_cut
 from ultracat.errors import PromptTooLongError, UserError
+
+# Where only the server can tell what fits, a context is cut to this share, again and again.
+_SHRINK = 0.8
 
 
 class Pipeline:
     def __init__(self, job: Job, caller: Caller, seed: int) -> None:
         protocol = job.protocol
         self.job = job
-        self.grader = Grader(protocol, caller.backend.postprocessors)
+        self.grader = Grader(job, caller.backend.postprocessors)
         self._caller = caller
-        self._seed = seed
-        self._template = build_template(protocol.template, job.folder)
+        self._prompter = Prompter(job, seed)
         chain = [protocol.shot_strategy] if protocol.shots and protocol.shot_strategy else []
         self._strategies: list[Strategy] = [build("strategies", link) for link in chain + protocol.strategies]
         self._setting = job.shot_source(seed)
@@ -33,15 +36,17 @@ class Pipeline:
         return {
             **self.job.measured(),
             "postprocessors": [link.model_dump() for link in self.grader.chain],
-            "template_text": f"{stable_hash(repr(self._template.fingerprint())):016x}",
+            "template_text": self._prompter.digest(),
             "shot_data": self._setting.digest,
         }
 
     def check_fit(self, items: Iterable[Item]) -> None:
-        """Refuse before any request if a question is too long even with no shots."""
+        """Refuse before any request if a question is too long even with all that may go gone."""
         for item in items:
+            task = Task(item.question)
             try:
-                self._caller.backend.check_fit(self._request(Task(item.question)))
+                shortest = with_context_cut(task, 0) if self.job.protocol.overflow == "cut_context" else task
+                self._caller.backend.check_fit(self._prompter.request(shortest))
             except PromptTooLongError as error:
                 raise UserError(f"{self.job.name}, item {item.question.id}: {error}") from None
 
@@ -52,33 +57,22 @@ class Pipeline:
         else:
             samples = range(self.job.protocol.samples)
             tries = await asyncio.gather(*(self._solve(question, sample) for sample in samples))
-        answers = [self._answer(final, question) for final, _ in tries]
-        scores = await self.grader.grade(answers, item)
         steps = [step for _, taken in tries for step in taken]
-        first = tries[0][0]
-        return Record(
-            benchmark=self.job.name,
-            protocol=self.job.protocol_name,
-            id=question.id,
-            content_hash=f"{item.content_hash():#018x}",
-            subject=question.subject,
-            prompt=first.request.prompt,
-            output=None if first.reply.logprobs else first.reply.text,
-            options=first.request.options if isinstance(first.request, LikelihoodRequest) else None,
-            logprobs=first.reply.logprobs or None,
-            answer=answers[0].text,
-            target=item.target.answers,
-            score=next(iter(scores.values())),
-            scores=scores,
-            unparsed=any(answer.text is None and not answer.truncated for answer in answers),
-            truncated=any(answer.truncated for answer in answers),
+        first = tries[0][0].request
+        options = self._prompter.options(question) if isinstance(first, LikelihoodRequest) else ()
+        return await self.grader.mark(
+            item,
+            [self._prompter.less_givens(final.reply, len(options)) for final, _ in tries],
+            options,
+            prompt=first.prompt,
+            options=first.options[: len(options)] if isinstance(first, LikelihoodRequest) else None,
             shortened=any(step.shots_dropped or step.reply.prompt_cut for step in steps),
             cached=all(step.cached for step in steps),
             prompt_tokens=sum(step.reply.prompt_tokens for step in steps),
             completion_tokens=sum(step.reply.completion_tokens for step in steps),
             round=round_number,
             chance=chance,
-            steps=steps if len(steps) > 1 else None,
+            steps=steps if len(steps) > len(tries) else None,
         )
 
     async def _solve(self, question: Question, sample: int) -> tuple[Step, list[Step]]:
@@ -94,46 +88,40 @@ class Pipeline:
             ask = functools.partial(strategy.solve, ask=ask, setting=self._setting)
         return await ask(Task(question, sample=sample)), steps
 
-    async def _send(self, task: Task) -> Step:
-        shots = len(task.shots)
+    async def _send(self, whole: Task) -> Step:
+        task, kept = whole, len(whole.question.context)
         while True:
-            request = self._request(task)
+            request = self._prompter.request(task)
             try:
                 reply, cached = await self._caller.call(request)
-                return Step(request, reply, shots - len(task.shots), cached)
             except PromptTooLongError:
-                if not task.shots:
+                if task.shots:
+                    # The last one goes, so that the rest is still a shared prefix.
+                    task = replace(task, shots=task.shots[:-1])
+                elif kept and self.job.protocol.overflow == "cut_context":
+                    kept = self._context_that_fits(replace(whole, shots=()), kept)
+                    task = with_context_cut(replace(whole, shots=()), kept)
+                else:
                     raise
-                # The last one goes, so that the rest is still a shared prefix.
-                task = replace(task, shots=task.shots[:-1])
+                continue
+            if kept < len(whole.question.context):
+                reply = replace(reply, prompt_cut=True)
+            return Step(request, reply, len(whole.shots) - len(task.shots), cached)
 
-    def _request(self, task: Task) -> Request:
-        protocol, question = self.job.protocol, task.question
-        prompt = self._template.render(task, protocol.chat)
-        # With no shots to lose, cutting would take the question itself.
-        cut_left = protocol.overflow == "cut_left" and bool(task.shots)
-        if protocol.mode == "likelihood":
-            options = self._template.options(question)
-            if not options:
-                raise UserError(f"{self.job.name}, item {question.id}: likelihood needs `choices`")
-            if not protocol.chat:
-                options = tuple(f" {option}" for option in options)
-            return LikelihoodRequest(prompt, options, cut_left)
-        seed = stable_hash(self._seed, question.id, task.sample) % 2**31 if protocol.temperature else None
-        return GenerationRequest(
-            prompt,
-            protocol.max_tokens,
-            tuple(protocol.stop),
-            protocol.temperature,
-            protocol.top_p,
-            seed,
-            task.sample,
-            cut_left,
-        )
+    def _context_that_fits(self, task: Task, too_long: int) -> int:
+        """In characters, to within a hundredth."""
 
-    def _answer(self, step: Step, question: Question) -> Answer:
-        if isinstance(step.request, GenerationRequest):
-            return self.grader.read(step.reply, question)
-        answer = Answer(logprobs=step.reply.logprobs, options=self._template.options(question))
-        best = next(iter(self.grader.metrics.values())).chosen(answer)
-        return replace(answer, text=label(best))
+        def fits(length: int) -> bool:
+            try:
+                self._caller.backend.check_fit(self._prompter.request(with_context_cut(task, length)))
+            except PromptTooLongError:
+                return False
+            return True
+
+        if fits(too_long):
+            return int(too_long * _SHRINK)
+        fitting = 0
+        while too_long - fitting > max(1, fitting // 100):
+            middle = (fitting + too_long) // 2
+            fitting, too_long = (middle, too_long) if fits(middle) else (fitting, middle)
+        return fitting

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ultracat.components.options import Choice
+from ultracat.engine.grader import Grader
 from ultracat.engine.itemset import ItemSet
 from ultracat.engine.job import Job, resolve
 from ultracat.engine.replay import Recording
 from ultracat.errors import UserError
 from ultracat.irt.fitting import Responses
+from ultracat.stats import shares
 from ultracat.store.run_folder import read_manifest, read_records
 from ultracat.store.tables import item_notes, read_responses
 
@@ -68,8 +70,7 @@ def _tied(responses: Responses, job: Job, path: Path) -> Recording:
         hashes=items.hashes()[places],
         concepts=[items.concepts[at] for at in places],
     )
-    metric = job.protocol.metrics[0]
-    label = metric.options.get("label") or metric.name
+    label = next(iter(Grader(job, None).metrics))
     return Recording(responses, job.name, job.label, label, items.weights(job.protocol.average)[places])
 
 
@@ -102,7 +103,7 @@ def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool)
     folders = [folder for folder, own in zip(folders, held, strict=True) if key in own]
     manifests = [manifest for manifest, own in zip(manifests, held, strict=True) if key in own]
     first = manifests[0]["measured"]["benchmarks"][key]
-    columns: dict[str, tuple[int, int, str]] = {}
+    columns: dict[str, tuple[int, int, str, float]] = {}
     rows = []
     for folder, manifest in zip(folders, manifests, strict=True):
         measured = manifest["measured"]["benchmarks"][key]
@@ -111,7 +112,7 @@ def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool)
         row = {}
         for record in read_records(folder):
             if f"{record.benchmark}:{record.protocol}" == key and record.score is not None:
-                entry = len(columns), int(record.content_hash, 16), record.subject
+                entry = len(columns), int(record.content_hash, 16), record.subject, record.points
                 row[columns.setdefault(record.id, entry)[0]] = record.score
                 metric = next(iter(record.scores))
         if not row or (whole_runs and len(row) < measured["total"]):
@@ -120,18 +121,18 @@ def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool)
     scores = np.full((len(rows), len(columns)), np.nan)
     for number, row in enumerate(rows):
         scores[number, list(row)] = list(row.values())
-    subjects = [subject for _, _, subject in columns.values()]
+    subjects = [subject for _, _, subject, _ in columns.values()]
     responses = Responses(
         _names(manifests, folders),
         list(columns),
         scores,
         [(subject,) if subject else () for subject in subjects],
-        np.array([content for _, content, _ in columns.values()]),
+        np.array([content for _, content, _, _ in columns.values()]),
     )
     # Items are stored as they finish, which differs from run to run.
     order = np.array(sorted(range(len(columns)), key=lambda at: (len(responses.ids[at]), responses.ids[at])))
-    _, subject, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
-    weights = 1 / sizes[subject][order] if first["average"] == "subjects" else None
+    groups = np.unique(subjects, return_inverse=True)[1] * (first["average"] == "subjects")
+    weights = shares(np.array([points for *_, points in columns.values()]), groups)[order]
     return Recording(responses.of_items(order), key.partition(":")[0], first["label"], metric, weights)
 
 

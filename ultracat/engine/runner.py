@@ -10,16 +10,18 @@ from typing import Any
 import orjson
 
 from ultracat.components.backend import Backend, ModelInfo
-from ultracat.data.results import Result, Run
+from ultracat.data.results import Run
 from ultracat.engine.building import build_backend
 from ultracat.engine.caller import Caller
 from ultracat.engine.config import RunConfig
+from ultracat.engine.grader import Workshop
 from ultracat.engine.job import resolve
 from ultracat.engine.loop import Loop, Watcher
 from ultracat.engine.notes import notes_on
 from ultracat.engine.pipeline import Pipeline
 from ultracat.engine.schedule import Schedule
-from ultracat.engine.sitting import Sitting, suite_result
+from ultracat.engine.sitting import Sitting
+from ultracat.engine.summing import all_results, averaged
 from ultracat.errors import UserError
 from ultracat.registry import installed
 from ultracat.store.cache import ResponseCache
@@ -51,11 +53,23 @@ async def _evaluate(
     started: float,
 ) -> Run:
     caller = Caller(backend, config.concurrency or info.concurrency, config.retries)
-    sittings = _prepare(config, caller, info)
-    schedule = Schedule([sitting.exam for sitting in sittings], config, config.suite)
+    pipelines = _pipelines(config, caller, info)
+    sittings = [Sitting(pipeline, config) for pipeline in pipelines]
+    averages, workshop = averaged(sittings, config), Workshop(stack)
+    schedule = schedule_of(sittings, config, averages)
+    for pipeline, sitting in zip(pipelines, sittings, strict=True):
+        if info.window is not None:
+            pipeline.check_fit(pipeline.job.items[position] for position in sitting.members)
+        await pipeline.grader.open(workshop)
     model = {"backend": config.model.name.partition(":")[0], **backend.measured(), "identity": info.identity}
     path = config.out or new_run_path(f"{sittings[0].job.name}-{Path(backend.name).name}")
-    folder = stack.enter_context(RunFolder(path, _manifest(config, backend, model, sittings)))
+    settings = {
+        **config.model_dump(mode="json"),
+        "model": {**backend.model_dump(mode="json"), "name": config.model.name},
+    }
+    measured = {pipeline.job.key: pipeline.measured() for pipeline in pipelines}
+    manifest = orjson.dumps(manifest_of(settings, model, measured, backend.packages)).decode()
+    folder = stack.enter_context(RunFolder(path, orjson.loads(backend.redact(manifest))))
     if config.cache:
         shared = info.identity is not None or config.trust_model_name
         caller.cache = ResponseCache(cache_folder() if shared else path, [model, backend.private_settings()])
@@ -65,14 +79,14 @@ async def _evaluate(
     stored = 0
     for record in read_records(path):
         stored += 1
-        if (sitting := by_key.get(f"{record.benchmark}:{record.protocol}")) is not None:
-            sitting.add(record)
-    loop = Loop(sittings, schedule, caller, folder)
+        if (key := f"{record.benchmark}:{record.protocol}") in by_key:
+            by_key[key].add(record)
+    loop = Loop(sittings, schedule, folder, caller.concurrency, backend.redact)
     if watcher is not None:
         watcher(loop.progress)
     await loop.run()
 
-    results = _results(sittings, config.suite)
+    results = all_results(sittings, averages)
     run = Run(
         model=config.model.name,
         folder=str(path),
@@ -88,25 +102,22 @@ async def _evaluate(
     return run
 
 
-def _prepare(config: RunConfig, caller: Caller, info: ModelInfo) -> list[Sitting]:
-    sittings: list[Sitting] = []
+def _pipelines(config: RunConfig, caller: Caller, info: ModelInfo) -> list[Pipeline]:
+    pipelines: list[Pipeline] = []
     for choice in config.benchmarks:
         job = resolve(choice, info)
-        if any(sitting.job.key == job.key for sitting in sittings):
+        if any(pipeline.job.key == job.key for pipeline in pipelines):
             raise UserError(f"{job.key} is named twice")
         if job.protocol.chat and not info.chat:
             raise UserError(f"{job.key} needs a chat model, and '{caller.backend.name}' counts as a base model")
-        sitting = Sitting(Pipeline(job, caller, config.seed), config)
-        if info.window is not None:
-            sitting.pipeline.check_fit(job.items[position] for position in sitting.members)
-        sittings.append(sitting)
-    return sittings
+        pipelines.append(Pipeline(job, caller, config.seed))
+    return pipelines
 
 
-def _results(sittings: list[Sitting], suite: bool) -> list[Result]:
-    each = [sitting.results() for sitting in sittings]
-    results = [result for own in each for result in own]
-    return [*results, suite_result(sittings, [own[0] for own in each])] if suite else results
+def schedule_of(sittings: list[Sitting], config: RunConfig, averages: dict[str, list[int]]) -> Schedule:
+    """Where an average is of all benchmarks, the length and the precision are its own."""
+    of_all = any(len(members) == len(sittings) for members in averages.values())
+    return Schedule([sitting.exam for sitting in sittings], config, of_all)
 
 
 def _version(package: str) -> str | None:
@@ -116,23 +127,19 @@ def _version(package: str) -> str | None:
     return None
 
 
-def _manifest(config: RunConfig, backend: Backend, model: dict[str, Any], sittings: list[Sitting]) -> Any:
-    settings = config.model_dump(mode="json")
-    settings["model"] = {**backend.model_dump(mode="json"), "name": config.model.name}
-    packages = ("numpy", "jinja2", *backend.packages)
-    manifest = {
+def manifest_of(
+    settings: dict[str, Any], model: dict[str, Any], benchmarks: dict[str, Any], packages: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    return {
         "config": settings,
+        # The latest attempt's benchmarks, with the protocols that they ran under.
+        "asked": list(benchmarks),
         # What may not change on resume.
-        "measured": {
-            "model": model,
-            "seed": config.seed,
-            "benchmarks": {sitting.job.key: sitting.pipeline.measured() for sitting in sittings},
-        },
+        "measured": {"model": model, "seed": settings["seed"], "benchmarks": benchmarks},
         "versions": {
             "ultracat": __version__,
             "python": platform.python_version(),
-            **{package: _version(package) for package in packages},
+            **{package: _version(package) for package in ("numpy", "jinja2", *packages)},
             "plugins": installed().versions,
         },
     }
-    return orjson.loads(backend.redact(orjson.dumps(manifest).decode()))

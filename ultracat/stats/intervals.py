@@ -1,11 +1,11 @@
-"""95% intervals for the mean of a finite benchmark, and that mean's own standard error."""
+"""95% intervals for the mean of a finite benchmark."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from ultracat.data.arrays import Floats, Ints
+from ultracat.data.arrays import Floats
 from ultracat.data.results import Estimate
 
 Z95 = 1.959963984540054
@@ -57,14 +57,3 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
     below = math.hypot(*(estimate.score - estimate.low for estimate in estimates))
     above = math.hypot(*(estimate.high - estimate.score for estimate in estimates))
     return Estimate(score, score - below / len(estimates), score + above / len(estimates))
-
-
-def benchmark_stderr(scores: Floats, groups: Ints) -> float | None:
-    """Of the unweighted mean of the groups' means. A group of one borrows the variance of all scores."""
-    if len(scores) < 2:
-        return None
-    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    means = np.bincount(group, scores) / sizes
-    squares = np.bincount(group, np.square(scores - means[group]))
-    variances = np.where(sizes > 1, squares / np.maximum(sizes - 1, 1), scores.var(ddof=1))
-    return float(np.sqrt((variances / sizes).sum()) / len(sizes))

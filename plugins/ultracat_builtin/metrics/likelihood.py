@@ -1,15 +1,32 @@
 """Metrics on the options' log-likelihoods."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal
 
-from ultracat import Answer, Item, Metric
+from pydantic import Field, PrivateAttr
+
+from ultracat import (
+    LETTERS,
+    Answer,
+    Choice,
+    CorpusMetric,
+    Floats,
+    Grade,
+    Grading,
+    Item,
+    Metric,
+    Mode,
+    Scorer,
+    UserError,
+)
 
 
 class Accuracy(Metric):
     """1 if the likeliest option is right."""
 
-    mode: ClassVar[Literal["likelihood"]] = "likelihood"
+    mode: ClassVar[Mode | None] = "likelihood"
 
     def score(self, answer: Answer, item: Item) -> float:
         return float(self.chosen(answer) in item.target.correct)
@@ -41,3 +58,55 @@ class Mc2(Accuracy):
         top = max(answer.logprobs)
         chances = [math.exp(logprob - top) for logprob in answer.logprobs]
         return math.fsum(chances[index] for index in item.target.correct) / math.fsum(chances)
+
+
+class ChosenText(Metric):
+    """Another metric, on the text of the chosen option against the texts of the right ones."""
+
+    mode: ClassVar[Mode | None] = None
+    of: Choice = Field(Choice(name="f1"), description="That metric.")
+
+    _scorer: Scorer = PrivateAttr()
+
+    async def open(self, grading: Grading) -> None:
+        self._scorer = await grading.scorer(self.of)
+
+    async def grade(self, answer: Answer, item: Item) -> Grade:
+        choices = item.question.choices
+        if answer.logprobs:
+            text = choices[self.chosen(answer)]
+        else:
+            text = dict(zip(LETTERS, choices, strict=False)).get(answer.text or "", "")
+        target = replace(item.target, answers=tuple(choices[index] for index in item.target.correct))
+        return await self._scorer(Answer(text or None), replace(item, target=target))
+
+
+class GreedyMatch(Accuracy):
+    """1 if greedy decoding would write a right option."""
+
+    def score(self, answer: Answer, item: Item) -> float:
+        if not answer.greedy:
+            raise UserError("this back end cannot tell greedy options. Name a protocol that generates.")
+        return float(any(answer.greedy[index] for index in item.target.correct))
+
+
+class Perplexity(CorpusMetric):
+    """Of the right option, for each item, word or byte. Lower is better. An item's own score is its probability."""
+
+    mode: ClassVar[Mode | None] = "likelihood"
+    bounds: ClassVar[tuple[float, float]] = (1.0, math.inf)
+    percent: ClassVar[bool] = False
+
+    per: Literal["item", "word", "byte"] = Field("item", description="Tokens would not compare across models.")
+
+    def score(self, answer: Answer, item: Item) -> float:
+        return math.exp(min(0.0, answer.logprobs[item.target.correct[0]]))
+
+    def tally(self, answer: Answer, item: Item) -> Sequence[float]:
+        right = item.target.correct[0]
+        text = answer.options[right]
+        return answer.logprobs[right], {"item": 1, "word": len(text.split()), "byte": len(text.encode())}[self.per]
+
+    def total(self, tallies: Floats) -> float:
+        logprob, units = tallies.sum(axis=0)
+        return math.exp(min(700, -logprob / max(units, 1)))

@@ -1,3 +1,7 @@
+"""Metrics that compare the answer with the accepted texts."""
+
+import re
+
 from pydantic import Field
 
 from ultracat import Answer, Item, Metric
@@ -7,7 +11,43 @@ class ExactMatch(Metric):
     """1 if the answer equals any accepted one, apart from surrounding space."""
 
     ignore_case: bool = Field(False, description="Compare without regard to case.")
+    ignore_spaces: bool = Field(False, description="Compare without any white space.")
 
     def score(self, answer: Answer, item: Item) -> float:
-        fold = str.casefold if self.ignore_case else str
-        return float(any(fold(key.strip()) == fold(answer.text or "") for key in item.target.answers))
+        text = self._folded(answer.text or "")
+        return float(any(self._matches(text, key) for key in map(self._folded, item.target.answers) if key))
+
+    def _matches(self, text: str, key: str) -> bool:
+        return text == key
+
+    def _folded(self, text: str) -> str:
+        text = "".join(text.split()) if self.ignore_spaces else text.strip()
+        return text.casefold() if self.ignore_case else text
+
+
+class InMatch(ExactMatch):
+    """1 if the answer is among the accepted ones, in any letter case. It is no test for a substring."""
+
+    ignore_case: bool = Field(True, description="Compare without regard to case.")
+
+
+class PrefixMatch(ExactMatch):
+    """1 if the answer starts with an accepted one. 18 does not start 180 or 18.5, nor "no" "nothing"."""
+
+    def _matches(self, text: str, key: str) -> bool:
+        return re.match(_whole(key), text) is not None
+
+
+class Contains(ExactMatch):
+    """1 if an accepted answer stands anywhere in the answer, and not as part of a longer word or number."""
+
+    def _matches(self, text: str, key: str) -> bool:
+        return key in text and re.search(_whole(key), text) is not None
+
+
+def _whole(key: str) -> str:
+    # Scripts without spaces have no word boundaries to respect.
+    letter = r"[0-9A-Za-z\u00c0-\u052f]"
+    before = rf"(?<!{letter})" * bool(re.match(letter, key)) + r"(?<!\d[.,])" * key[0].isdigit()
+    after = rf"(?!{letter})" * bool(re.match(letter, key[-1])) + r"(?![.,]\d)" * key[-1].isdigit()
+    return before + re.escape(key) + after

@@ -1,10 +1,16 @@
 """Postprocessors that cut text."""
 
+import contextlib
+import json
 import re
 
 from pydantic import Field
 
 from ultracat import Postprocessor, Question
+from ultracat_builtin.words import answer_words
+
+# Of a JSON field's value.
+_MOST_CHARACTERS = 100_000
 
 
 class FirstLine(Postprocessor):
@@ -27,3 +33,45 @@ class Regex(Postprocessor):
             return None
         found = matches[-1][min(1, self.pattern.groups)] or ""
         return found.translate(dict.fromkeys(map(ord, self.remove)))
+
+
+class Normalise(Postprocessor):
+    """A short answer as SQuAD compares it: in lower case, without punctuation or articles."""
+
+    def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
+        return self.key(text, question)
+
+    def key(self, text: str, question: Question) -> str:
+        return " ".join(answer_words(text))
+
+
+class JsonField(Postprocessor):
+    """The last value of a field in a reply's JSON, even where the rest of that JSON is broken."""
+
+    field: str = Field("answer", min_length=1, description="The field's name, at any depth.")
+
+    def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
+        names = list(re.finditer(rf"""(?<!\\)(["']){re.escape(self.field)}\1\s*+:\s*+""", text, re.IGNORECASE))
+        if not names:
+            return None
+        rest = text[names[-1].end() : names[-1].end() + _MOST_CHARACTERS]
+        if rest[:1] in ('"', "'"):
+            return _string(rest)
+        if rest[:1] in ("[", "{"):
+            with contextlib.suppress(ValueError, RecursionError):
+                return rest[: json.JSONDecoder().raw_decode(rest)[1]]
+        # As written, so that 1.10 and 1,200 stay what they are.
+        bare = re.match(r"(?:[^,}\n]|,(?=\d{3}))*+(?=[,}\n]" + ("" if cut_off else r"|\Z") + ")", rest)
+        return None if bare is None or bare[0].strip() == "null" else bare[0]
+
+
+def _string(text: str) -> str | None:
+    """Models write LaTeX in JSON with single backslashes, which strictly makes \\frac a form feed."""
+    quote = text[0]
+    found = re.match(rf"(?s){quote}((?:[^\\{quote}]|\\.)*+){quote}", text)
+    escape = r"\\(?:[\\\"'/]|[tr](?![a-z])|n(?!(?:eq?|ot|u|abla)\b)|u[0-9a-fA-F]{4}(?:\\u[dD][0-9a-fA-F]{3})?)"
+
+    def unescaped(match: re.Match[str]) -> str:
+        return "'" if match[0] == "\\'" else str(json.loads(f'"{match[0]}"')).encode(errors="replace").decode()
+
+    return re.sub(escape, unescaped, found[1]) if found else None

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ultracat import Floats, GenerationRequest, Ints, Reply
-from ultracat_builtin.backends.stops import before_stop
+from ultracat import Floats, GenerationRequest, Ints, Reply, before_stop
 
 # Some tokenizers drop a reply's leading space unless it is decoded after what came before.
 _LEAD_TOKENS = 4

@@ -3,8 +3,7 @@
 import os.path
 from typing import Any
 
-from ultracat import Message, Reply, RequestError, TransientError, UserError
-from ultracat_builtin.backends.stops import before_stop
+from ultracat import Message, Reply, RequestError, TransientError, UserError, before_stop
 
 NO_LIKELIHOODS = (
     "the server does not echo the prompt's log-probabilities, which a likelihood protocol needs. "
@@ -67,7 +66,13 @@ def read_likelihoods(body: dict[str, Any], prompts: list[str]) -> Reply:
         sums = tuple(float(sum(logprobs[shared:])) for _, logprobs in echoes[1:])
     except (LookupError, TypeError, ValueError):
         raise UserError(NO_LIKELIHOODS) from None
-    return Reply(logprobs=sums, **usage(body))
+    tops = [(choice["logprobs"].get("top_logprobs") or ())[shared:] for choice in choices[1:]]
+    places = [
+        list(zip(logprobs[shared:], top, strict=False)) for (_, logprobs), top in zip(echoes[1:], tops, strict=True)
+    ]
+    known = all(own and all(top for _, top in own) for own in places)
+    greedy = tuple(all(logprob >= max(top.values()) for logprob, top in own) for own in places) if known else ()
+    return Reply(logprobs=sums, greedy=greedy, **usage(body))
 
 
 def _echo(choice: dict[str, Any], prompt: str) -> tuple[list[str], list[float]]:

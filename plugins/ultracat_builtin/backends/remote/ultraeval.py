@@ -19,10 +19,10 @@ from ultracat import (
     RequestError,
     TransientError,
     UserError,
+    before_stop,
 )
 from ultracat_builtin.backends.remote.batcher import Batcher
 from ultracat_builtin.backends.remote.endpoint import Endpoint
-from ultracat_builtin.backends.stops import before_stop
 
 # Its server keeps each request's settings for the next, so every call states them all.
 _NEUTRAL = {

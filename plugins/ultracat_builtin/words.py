@@ -1,0 +1,42 @@
+"""Splits text into words for comparing, in scripts with and without spaces."""
+
+import re
+import string
+import unicodedata
+
+# Han, kana and Thai are written without spaces, so each character counts as a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_ARTICLE = re.compile(r"\b(?:an?|the)\b")
+
+
+class _Punctuation(dict[int, str]):
+    """A table for `translate` that replaces punctuation of any script."""
+
+    def __init__(self, replacement: str) -> None:
+        self._replacement = replacement
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        is_mark = character in string.punctuation or unicodedata.category(character).startswith("P")
+        self[code] = self._replacement if is_mark else character
+        return self[code]
+
+
+_REMOVED, _SPACED = _Punctuation(""), _Punctuation(" ")
+
+
+def answer_words(text: str) -> list[str]:
+    """As SQuAD compares answers: in lower case, without punctuation or English articles."""
+    bare = _folded(text).translate(_REMOVED)
+    # An answer that is nothing but an article or a sign, such as "A" or "?", stays an answer.
+    return _WORD.findall(_ARTICLE.sub(" ", bare)) or bare.split() or text.split()
+
+
+def plain_words(text: str) -> list[str]:
+    """As ROUGE splits text: in lower case, with punctuation as a separator."""
+    return _WORD.findall(_folded(text).translate(_SPACED))
+
+
+def _folded(text: str) -> str:
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).lower()

@@ -1,0 +1,3 @@
+# The leaderboard stops at a colon, which some of the solutions have.
+settings:
+  leaderboard-v1: {stop: []}

@@ -1,0 +1,35 @@
+import sys
+from typing import Any
+
+import click
+
+from ultracat.cli.common import given, json_option, print_json, set_option
+
+
+@click.command(short_help="Grade outputs made elsewhere, or a run again.")
+@click.argument("target", metavar="BENCHMARK[:PROTOCOL] | RUN_DIR")
+@click.argument("outputs", required=False, metavar="[OUTPUTS.jsonl]")
+@set_option
+@click.option("--out", metavar="DIR", help="Write the graded items to a new run folder.")
+@json_option
+def score(target: str, outputs: str | None, assignments: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Grade without a model. Each row of OUTPUTS has `output`, and the item's `id` or its own `target`.
+
+    Rows with the same id are samples of one item. For multiple choice, the outputs name a letter.
+
+    \b
+    Examples:
+      ultracat score gsm8k outputs.jsonl
+      ultracat score runs/my-run --set postprocessors=first_line,number
+    """
+    from ultracat import api
+    from ultracat.display.results import print_run, print_run_notes
+    from ultracat.engine.config import parse_assignments
+
+    outcome = api.score(target, outputs, **{**given(flags), **parse_assignments(assignments)})
+    if as_json:
+        print_json(outcome)
+    else:
+        print_run(outcome)
+    print_run_notes(outcome)
+    sys.exit(not outcome.complete)

@@ -1,0 +1,72 @@
+"""Turns a task into a request, by the template and the settings of its subject."""
+
+from dataclasses import replace
+
+from ultracat.components.benchmark import Protocol
+from ultracat.components.template import Template
+from ultracat.data.items import Question, stable_hash
+from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Reply, Request, Task
+from ultracat.engine.building import build_template
+from ultracat.engine.job import Job
+from ultracat.errors import UserError
+
+
+class Prompter:
+    def __init__(self, job: Job, seed: int) -> None:
+        self._name = job.name
+        self._seed = seed
+        self._variants = {
+            subject: (protocol, build_template(protocol.template, job.folder))
+            for subject, protocol in job.protocol.variants().items()
+        }
+
+    def digest(self) -> str:
+        return f"{stable_hash(*(repr(template.fingerprint()) for _, template in self._variants.values())):016x}"
+
+    def options(self, question: Question) -> tuple[str, ...]:
+        return self._variant(question)[1].options(question)
+
+    def request(self, task: Task) -> Request:
+        question = task.question
+        protocol, template = self._variant(question)
+        prompt = template.render(task, protocol.chat)
+        # With no shots to lose, cutting would take the question itself.
+        cut_left = protocol.overflow == "cut_left" and bool(task.shots)
+        if protocol.mode == "likelihood":
+            options, givens = template.options(question), template.givens(question)
+            if not options:
+                raise UserError(f"{self._name}, item {question.id}: likelihood needs `choices`")
+            join = "" if protocol.chat else template.join(question)
+            # Cuts of different lengths would not cancel out.
+            return LikelihoodRequest(prompt, tuple(join + text for text in options + givens), cut_left and not givens)
+        seed = stable_hash(self._seed, question.id, task.sample) % 2**31 if protocol.temperature else None
+        return GenerationRequest(
+            prompt,
+            protocol.max_tokens,
+            tuple(protocol.stop),
+            protocol.temperature,
+            protocol.top_p,
+            seed,
+            task.sample,
+            cut_left,
+        )
+
+    @staticmethod
+    def less_givens(reply: Reply, options: int) -> Reply:
+        """The likelihood of the rest of an option is that of all of it, less that of its given start."""
+        if len(reply.logprobs) <= options:
+            return reply
+        pairs = zip(reply.logprobs[:options], reply.logprobs[options:], strict=True)
+        return replace(reply, logprobs=tuple(whole - given for whole, given in pairs), greedy=())
+
+    def _variant(self, question: Question) -> tuple[Protocol, Template]:
+        return self._variants.get(question.subject) or self._variants[""]
+
+
+def with_context_cut(task: Task, length: int) -> Task:
+    """Its two ends stay, as they tend to hold what matters."""
+    context = task.question.context
+    if length >= len(context):
+        return task
+    kept = context[: length - length // 2] + context[len(context) - length // 2 :]
+    return replace(task, question=replace(task.question, context=kept))
