@@ -1,0 +1,58 @@
+"""Reads the answer that a reply states in so many words."""
+
+import re
+from typing import Literal
+
+from pydantic import Field
+
+from ultracat import Postprocessor, Question
+
+# An answer stands at the end of a reply. Reading only that bounds the time taken.
+_KEPT = 20_000
+_STYLE = r"[*_]{0,3}"
+_MARKER = re.compile(
+    rf"(?i:(?<![a-z])answers?{_STYLE}(?: (?:to|for) (?:the|this|your|that) [a-z ]{{1,30}}?)?"
+    rf"(?: (?:is|are|would be|should be|must be|will be)(?![a-z'’])(?! not\b)"
+    rf"(?:,? (?:therefore|thus|then|indeed)\b,?)?(?:{_STYLE} ?[:：])?| ?[:：]))"
+    rf"|(?im:^[#*_ ]{{0,8}}(?:final )?answer{_STYLE} ?$)"
+    rf"|答案{_STYLE} ?(?:(?:应该?|就)?[是为](?!否|什么)(?:{_STYLE} ?[:：])?|】 ?[:：]?|[:：])"
+)
+_AFTERTHOUGHT = re.compile(r"\. I hope it is correct\.?$")
+# Lines that only open a display or a fence, or close the marker's own emphasis.
+_NO_CONTENT = re.compile(r"[*_\s]*+|\s*+(?:\$\$|\\\[|```\w*+)\s*+")
+
+
+class AnswerIs(Postprocessor):
+    """The line after the last "the answer is", "Answer:", 答案是 or the like, less emphasis and a full stop."""
+
+    otherwise: Literal["nothing", "everything", "first_line", "last_line"] = Field(
+        "nothing", description="What to hand on from a finished reply that has no such words."
+    )
+
+    def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
+        end = text[-_KEPT:]
+        for marker in reversed(list(_MARKER.finditer(end))[-8:]):
+            lines = end[marker.end() :].split("\n")
+            for at, line in enumerate(lines):
+                if not _NO_CONTENT.fullmatch(line):
+                    # The token limit may have cut 123 to 12.
+                    unfinished = cut_off and at == len(lines) - 1 and not re.search(r"(?:\D\.|。)\s*+$", line)
+                    return None if unfinished else _bare(line)
+        return self._unmarked(text, cut_off)
+
+    def _unmarked(self, text: str, cut_off: bool) -> str | None:
+        if cut_off or self.otherwise == "nothing":
+            return None
+        if self.otherwise == "everything":
+            return text
+        lines = text.strip().split("\n")
+        return _bare(lines[0 if self.otherwise == "first_line" else -1])
+
+
+def _bare(line: str) -> str:
+    line = _AFTERTHOUGHT.sub("", line.strip())
+    # Between two operands, ** is a power.
+    line = re.sub(r"(?<![\w)])\*\*|\*\*(?![\w(-])", "", line).strip()
+    line = line[:-1].rstrip() if line.endswith((".", "。")) and not line.endswith(("..", "\\right.")) else line
+    wrapped = re.fullmatch(r"([*_`]{1,2})([^*_`]++)\1", line)
+    return wrapped[2] if wrapped else line
