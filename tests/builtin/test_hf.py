@@ -167,6 +167,10 @@ def test_system_prompt_and_template_arguments():
     request = GenerationRequest((Message("user", "Hi"),), 3)
     [reply], _ = ask("model", [request], system="Obey", chat_template_args={"think": True})
     assert reply.text == "<think>" + plain_text(model, "Obey Hi <think>", 3)
+    backend = HuggingFace(name="model", system="Obey")
+    asyncio.run(backend.open())
+    with pytest.raises(UserError, match="system prompt"):
+        asyncio.run(backend.trace(ultracat.TraceRequest(GenerationRequest("Hi", 0), echo=True, top=0)))
 
 
 def test_sampling_depends_on_the_seed_alone():

@@ -149,7 +149,7 @@ def test_the_key(monkeypatch):
         assert [service.call(route)[0] for route in ("/health", "/ready")] == [200, 200]
         for route in ("/metrics", "/model", "/v1/models", *ROUTES):
             assert service.call(route)[0] == service.call(route, Authorization="Bearer é")[0] == 401
-        with pytest.raises(ultracat.UserError, match="No key was sent"):
+        with pytest.raises(ultracat.UserError, match="ULTRACAT_API_KEY, which is not set"):
             ultracat.run(sums(10), **service.settings)
         monkeypatch.setenv("ULTRACAT_API_KEY", key)
         assert ultracat.run(sums(10), **service.settings).complete

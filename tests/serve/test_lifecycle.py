@@ -196,6 +196,10 @@ def test_a_service_started_from_python_ends_with_its_parent(tmp_path, monkeypatc
     monkeypatch.setenv("PYTHONPATH", PLUGIN["PYTHONPATH"])
     with pytest.raises(UserError, match="do not fit"):
         ultracat.Service(model={"name": "paced:.", "fault": "raise"}).start()
+    with ultracat.Service({"name": "paced:.", "system": "Be brief."}) as service:
+        assert ultracat.run(sums(10), model=f"ultracat:{service.url}", progress=False).complete
+        with pytest.raises(UserError, match="a system prompt of its own"):
+            ultracat.run(sums(10), model={"name": f"ultracat:{service.url}", "system": "Be long."})
     program = "import os, ultracat; print(ultracat.Service(model='paced:.').start(), flush=True); os._exit(0)"
     assert subprocess.run([sys.executable, "-c", program], stdout=subprocess.PIPE).stdout.startswith(b"http://127")
     loads = list(ultracat.read_jsonl(tmp_path / "loads"))

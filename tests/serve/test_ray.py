@@ -1,6 +1,8 @@
 """A real cluster of two nodes on loopback."""
 
 import os
+import select
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -15,14 +17,26 @@ NODE = {"num_cpus": 1, "num_gpus": 2, "object_store_memory": 80 * 2**20, "node_i
 
 
 @pytest.fixture
-def cluster(monkeypatch):
+def cluster(monkeypatch, tmp_path, server):
+    # Without this file Ray's head asks the clouds' metadata services where it runs, even with usage statistics off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    # It also reports to its makers that they are off.
+    monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", f"{server.url}/usage")
+    # Any HTTP that is not for loopback ends at this socket, and fails the test.
+    trap = socket.create_server(("127.0.0.1", 0))
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{trap.getsockname()[1]}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     for name, value in {**PLUGIN, "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}.items():
         monkeypatch.setenv(name, value)
     made = Cluster()
     try:
         made.add_node(**NODE, include_dashboard=False)
         yield made
+        assert not select.select([trap], [], [], 0)[0], trap.accept()[0].recv(200)
     finally:
+        trap.close()
         made.shutdown()
 
 

@@ -22,8 +22,8 @@ def build(kind: str, choice: Choice) -> Any:
 def backend_class(spec: str) -> type[Backend]:
     backend, _, name = spec.partition(":")
     if not name:
-        backends = " or ".join(f"{entry.name}:{backend}" for entry in installed().entries("backends"))
-        raise UserError(f"the model '{spec}' must read BACKEND:NAME, such as {backends}")
+        backends = ", ".join(entry.name for entry in installed().entries("backends"))
+        raise UserError(f"the model '{spec}' must read BACKEND:{backend}, where BACKEND is one of {backends}")
     found: type[Backend] = installed().find("backends", backend).load()
     return found
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import os
+import threading
 from collections import Counter
 from typing import Any
 
@@ -20,17 +20,27 @@ log = logging.getLogger("ultracat")
 
 _MOST_DEATHS_IN_LOADING = 3
 _PING_SECONDS = 1
+_SECONDS_TO_JOIN = 30
 # More than any queue holds. The replica sets its own limit.
 _CALLS_IN_FLIGHT = 1_000_000
 
 
 def join(address: str) -> None:
-    # Ray would otherwise try an address that nothing answers at for many minutes.
-    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
-    try:
-        ray.init(address=address, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise UserError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
+    """On a thread, as Ray would try an address that nothing answers at for many minutes."""
+    causes = ["nothing answers there"]
+
+    def connect() -> None:
+        try:
+            ray.init(address=address, logging_level=logging.ERROR)
+            causes.clear()
+        except Exception as error:
+            causes.append(str(error).strip().partition("\n")[0])
+
+    thread = threading.Thread(target=connect, daemon=True)
+    thread.start()
+    thread.join(_SECONDS_TO_JOIN)
+    if causes:
+        raise UserError(f"cannot join the Ray cluster at {address}: {causes[-1]}")
 
 
 def plan_replicas(config: ServeConfig, most_gpus: float) -> tuple[int, int]:
@@ -94,7 +104,7 @@ class ActorLink:
                 await asyncio.sleep(_PING_SECONDS)
         except ray.exceptions.RayError:
             ray.kill(self._actor)
-            log.warning("Lost a copy of the model. Ray starts another when it has room.")
+            log.warning("Lost a copy of the model. Ray starts another when it has room, unless the cluster is gone.")
 
 
 class Cluster:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import orjson
 
@@ -21,10 +21,13 @@ class Service:
     ...     openai.OpenAI(base_url=f"{service.url}/v1", api_key=service.api_key)
     """
 
-    def __init__(self, api_key: str | None = None, **settings: Any) -> None:
+    # By URL, for the `ultracat` back end in this process.
+    keys: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, model: Any, *, api_key: str | None = None, **settings: Any) -> None:
         self.api_key = secrets.token_urlsafe() if api_key is None else api_key
         self.url = ""
-        self._config = configure_service({"port": 0}, settings)
+        self._config = configure_service({"port": 0, "model": model}, settings)
         self._process: subprocess.Popen[bytes] | None = None
         self._failure = ""
         self._stopped = False
@@ -62,6 +65,7 @@ class Service:
             self.stop()
             raise
         self.url = str(news["url"])
+        self.keys[self.url] = self.api_key
         return self.url
 
     def check(self) -> None:
@@ -77,6 +81,7 @@ class Service:
         """At once. When it returns, the GPUs are free."""
         with self._lock:
             self._stopped = True
+        self.keys.pop(self.url, None)
         if self._process is not None:
             self._process.send_signal(signal.SIGINT)
             self._process.wait()

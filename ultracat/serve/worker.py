@@ -59,6 +59,8 @@ class ModelWorker(ThreadWorker):  # type: ignore[misc]
                 enter_slot(self.post.slot, self.post.board.replicas)
             super().init_process()
             self._close(self.post.config.drain_seconds, drain=True)
+        except UserError as error:
+            self._fail(str(error))
         except Exception as error:
             self._fail(f"a worker failed with {type(error).__name__}: {error}")
         finally:
@@ -77,7 +79,7 @@ class ModelWorker(ThreadWorker):  # type: ignore[misc]
             from ultracat.serve.cluster import Cluster
 
             self._cluster = Cluster(post.config, post.gpus)
-            # Ray has put its own handlers in place of gunicorn's.
+            # Ray may have put its own handlers in place of gunicorn's.
             self.init_signals()
             post.board.loaded[post.number] = 1
             connect = self._link_to_actor

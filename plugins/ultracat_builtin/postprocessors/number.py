@@ -9,6 +9,7 @@ from ultracat_builtin.postprocessors.markup import boxes, plain
 _THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|\\,|\\ )(?=\d{3}(?!\d))")
 _SPACED_THOUSANDS = re.compile(r"\W*+\d{1,3}(?: \d{3})+(?:\.\d+)?\W*+")
 _FRACTION = re.compile(r"\s?\\[dt]?frac\s*\{(-?\d{1,30})\}\s*\{(\d{1,30})\}")
+_FULL_HOUR = re.compile(r"(?<=\d):00(?![\d:])")
 _POWERS = {"k": 3, "thousand": 3, "million": 6, "billion": 9, "万": 4, "亿": 8}
 _NUMBER = re.compile(
     r"""(?:(?<![\w)\]}%-])(?P<sign>-)[$€£¥]?)?   # a hyphen after a word or a number is no sign
@@ -63,7 +64,7 @@ class Number(Postprocessor):
 
 
 def _cleaned(text: str) -> str:
-    return _FRACTION.sub(r" \1/\2", _THOUSANDS.sub(",", plain(text)))
+    return _FRACTION.sub(r" \1/\2", _THOUSANDS.sub(",", _FULL_HOUR.sub("", plain(text))))
 
 
 def _stated(statement: str, question: Question) -> str | None:

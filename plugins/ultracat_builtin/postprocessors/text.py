@@ -69,7 +69,7 @@ def _string(text: str) -> str | None:
     """Models write LaTeX in JSON with single backslashes, which strictly makes \\frac a form feed."""
     quote = text[0]
     found = re.match(rf"(?s){quote}((?:[^\\{quote}]|\\.)*+){quote}", text)
-    escape = r"\\(?:[\\\"'/]|[tr](?![a-z])|n(?!(?:eq?|ot|u|abla)\b)|u[0-9a-fA-F]{4}(?:\\u[dD][0-9a-fA-F]{3})?)"
+    escape = r"\\(?:[\\\"'/]|[tr](?![a-z])|n(?!(?:eq?|ot|u|abla)\b)|u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*+)"
 
     def unescaped(match: re.Match[str]) -> str:
         return "'" if match[0] == "\\'" else str(json.loads(f'"{match[0]}"')).encode(errors="replace").decode()

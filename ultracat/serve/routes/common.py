@@ -86,7 +86,7 @@ class Controls(Body):
     temperature: float = Field(1.0, ge=0, le=100)
     top_p: float = Field(1.0, gt=0, le=1)
     stop: Stops = Field(default_factory=list)
-    seed: int | None = Field(None, ge=-(2**62), le=2**62)
+    seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     top_k: int = Field(0, ge=-1, le=2**30)
     min_p: float = Field(0.0, ge=0, le=1)
     presence_penalty: float = Field(0.0, ge=-2, le=2)
@@ -106,7 +106,7 @@ class Controls(Body):
             tuple(self.stop),
             self.temperature,
             self.top_p,
-            None if self.seed is None else self.seed + sample,
+            None if self.seed is None else (self.seed + sample) % 2**63,
             sample,
             sampling=None if sampling == Sampling() else sampling,
             **more,

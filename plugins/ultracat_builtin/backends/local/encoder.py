@@ -45,8 +45,9 @@ class Encoder:
 
     def generation(self, request: GenerationRequest, token_ids: Sequence[int] = ()) -> Generation:
         ends = request.sampling.stop_token_ids if request.sampling else ()
-        if (highest := max((*token_ids, *ends), default=0)) >= self._vocabulary:
-            raise RequestError(f"token id {highest} is outside the vocabulary of {self._vocabulary:,}")
+        for where, ids in (("the prompt", token_ids), ("stop_token_ids", ends)):
+            if max(ids, default=0) >= self._vocabulary:
+                raise RequestError(f"token id {max(ids)} in {where} is outside the vocabulary of {self._vocabulary:,}")
         text = "" if token_ids else self._text(request)
         tokens = list(token_ids) or self._started(self._encode([text])[0]) or self._lead
         if request.fit_reply and self._window:

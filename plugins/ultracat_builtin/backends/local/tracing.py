@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ultracat import Reply, Token, Trace, TraceRequest
+from ultracat import Reply, Token, Trace, TraceRequest, UserError
 from ultracat_builtin.backends.local.encoder import Encoder
 from ultracat_builtin.backends.local.engine import Engine
 from ultracat_builtin.backends.local.work import Scored, Scoring
@@ -15,6 +15,8 @@ _Place = tuple[int, float | None, tuple[tuple[str, float], ...]]
 
 async def trace(engine: Engine, request: TraceRequest) -> Trace:
     encoder, generation = engine.encoder, request.generation
+    if engine.checkpoint.options.system and (request.echo or request.token_ids):
+        raise UserError("a model that is served with a system prompt takes no token ids and echoes no scores")
     work = encoder.generation(generation, request.token_ids)
     given = generation.prompt if isinstance(generation.prompt, str) else ""
     text = encoder.decode(request.token_ids) if request.token_ids else given

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import orjson
 from pydantic import PrivateAttr
@@ -18,6 +18,7 @@ from ultracat import (
     ModelInfo,
     Reply,
     Request,
+    Service,
     TransientError,
     UnreachableError,
     UserError,
@@ -39,15 +40,11 @@ class ServiceClient(Endpoint):
     _served: dict[str, Any] = PrivateAttr(default_factory=dict)
     _batcher: Batcher | None = PrivateAttr(None)
 
-    @classmethod
-    def with_key(cls, url: str, key: str) -> Self:
-        client = cls(name=url)
-        client._key = key
-        return client
-
     async def open(self) -> ModelInfo:
-        self._key = self._key or os.environ.get("ULTRACAT_API_KEY", "").strip()
+        self._key = Service.keys.get(self.name) or os.environ.get("ULTRACAT_API_KEY", "").strip()
         self._served = served = await self._description()
+        if self.system and served["settings"].get("system"):
+            raise UserError("the service has a system prompt of its own, so this run cannot give another")
         limits = served["limits"]
         self._batcher = Batcher(self._send, _MOST_CALLS, limits["batch"], min(2**22, limits["body"] - 256))
         if self.postprocessors is None and served["postprocessors"] is not None:
@@ -96,6 +93,10 @@ class ServiceClient(Endpoint):
             return served
 
     def _advice(self, status: int, raw: str, message: str) -> Exception | None:
+        if status == 401:
+            return UserError(
+                f"{self.name} needs its key in ULTRACAT_API_KEY, which {'has another' if self._key else 'is not set'}"
+            )
         hint = "For another kind of server, give --model openai:NAME --base-url URL"
         return UserError(f"{self.name} is no UltraCAT service. {hint}") if status in (400, 404, 405) else None
 

@@ -109,10 +109,10 @@ class Transport:
             return PromptTooLongError(message)
         if status in (408, 409, 425) or (status >= 500 and status != 501):
             return TransientError(message, _retry_after(response))
-        if status in (401, 403) and not self._authorised:
-            return UserError(f"{message}\nNo key was sent. Name its variable: --set model.api_key_env=NAME")
         if advice and (error := advice(status, raw, message)):
             return error
+        if status in (401, 403) and not self._authorised:
+            return UserError(f"{message}\nNo key was sent. Name its variable: --set model.api_key_env=NAME")
         return RequestError(message) if status in (400, 413, 422) else UserError(message)
 
 

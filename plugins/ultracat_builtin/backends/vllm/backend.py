@@ -117,7 +117,7 @@ class Vllm(LocalModel):
         model = {**options, "name": f"vllm:{self.name}", "revision": self._opened.checkpoint.revision}
         self._service = Service(model=model, **{name: getattr(self, name) for name in _PLACEMENT})
         url = await asyncio.to_thread(self._service.start)
-        self._client = ServiceClient.with_key(url, self._service.api_key)
+        self._client = ServiceClient(name=url)
         identity = (await self._client.open()).identity
         if not str(identity).startswith(str(self._opened.info.identity)):
             raise UserError(f"{self.name} changed while it was being loaded")
