@@ -49,13 +49,19 @@ class Hub(Loader):
         return rows
 
     def text(self, name: str) -> str:
-        source = self.texts[name]
-        path = self._local(name) or cache_folder() / "texts" / source.sha256
-        text = "".join(read_lines(path)).removesuffix("\n") if path.exists() else _download(source)
+        return self._fetched(name, self.texts[name], self._local(name))
+
+    def _fetched(self, name: str, source: Text, local: Path | None = None) -> str:
+        path = local or cache_folder() / "texts" / source.sha256
+        if path.exists():
+            return self._checked("".join(read_lines(path)).removesuffix("\n"), name, source, path)
+        text = self._checked(_download(source), name, source, source.url)
+        write_atomically(path, f"{text}\n".encode())
+        return text
+
+    def _checked(self, text: str, name: str, source: Text, origin: object) -> str:
         if not hashlib.sha256(text.encode()).hexdigest().startswith(source.sha256):
-            raise UserError(f"{path if path.exists() else source.url} is not the {name} that {self.path} needs")
-        if not path.exists():
-            write_atomically(path, f"{text}\n".encode())
+            raise UserError(f"{origin} is not the {name} that {self.path} needs")
         return text
 
     def _local(self, *parts: str) -> Path | None:

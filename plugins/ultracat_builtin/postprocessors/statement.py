@@ -10,9 +10,11 @@ from ultracat import Postprocessor, Question
 # An answer stands at the end of a reply. Reading only that bounds the time taken.
 _KEPT = 20_000
 _STYLE = r"[*_]{0,3}"
+# "The answer is correct" speaks of an answer, and gives none.
+_REMARK = r"(?:not|(?:in)?correct|wrong|consistent with|based on|supported by)"
 _MARKER = re.compile(
     rf"(?i:(?<![a-z])answers?{_STYLE}(?: (?:to|for) (?:the|this|your|that) [a-z ]{{1,30}}?)?"
-    rf"(?: (?:is|are|would be|should be|must be|will be)(?![a-z'’])(?! not\b)"
+    rf"(?: (?:is|are|would be|should be|must be|will be)(?![a-z'’])(?! {_REMARK}\b)"
     rf"(?:,? (?:therefore|thus|then|indeed)\b,?)?(?:{_STYLE} ?[:：])?| ?[:：]))"
     rf"|(?im:^[#*_ ]{{0,8}}(?:final )?answer{_STYLE} ?$)"
     rf"|答案{_STYLE} ?(?:(?:应该?|就)?[是为](?!否|什么)(?:{_STYLE} ?[:：])?|】 ?[:：]?|[:：])"
