@@ -1,7 +1,5 @@
 """Reads response tables as people save them."""
 
-import csv
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -12,26 +10,27 @@ import numpy as np
 
 from ultracat.errors import UserError
 from ultracat.irt.fitting import Responses
-from ultracat.store.files import read_jsonl, read_lines
+from ultracat.store.files import read_jsonl
+from ultracat.store.grids import Row
+from ultracat.store.sheets import folded, read_rows
 
 MAX_CELLS = 250_000_000
 ITEMS_FILES = ("items.jsonl.gz", "items.jsonl")
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
-_ITEM_HEADINGS = ("item", "id", "item_id", "item id", "question", "question_id", "doc_id")
-_LOOK_AHEAD = 20
-
-Row = tuple[int, list[str]]
+_ITEM_HEADINGS = ("item", "id", "itemid", "question", "questionid", "docid")
 
 
 def read_responses(path: Path) -> Responses:
     """Wide, with a column for each item, or long, with the columns test taker, item and score."""
     rows = read_rows(path)
-    _, header = next(rows)
+    _, header = next(rows, (0, []))
     while len(header) > 1 and not header[-1]:
         header.pop()
+    if len(header) < 2:
+        raise UserError(f"{path} holds no table: it needs a header, and a column for each item")
     scores = _Scores()
-    long = len(header) == 3 and header[1].casefold() in _ITEM_HEADINGS
+    long = len(header) == 3 and folded(header[1]) in _ITEM_HEADINGS
     takers, ids, table = _long(path, rows, scores) if long else _wide(path, header, rows, scores)
     if not takers:
         raise UserError(f"{path} has a header but no test takers")
@@ -44,31 +43,6 @@ def item_notes(path: Path) -> dict[str, dict[str, Any]]:
     """By id, the rows of the file that describes a table's items, if one lies beside it."""
     beside = next((file for name in ITEMS_FILES if (file := path.with_name(name)).is_file()), None)
     return {str(row["id"]): row for row in read_jsonl(beside) if "id" in row} if beside else {}
-
-
-def read_rows(path: Path) -> Iterator[Row]:
-    """A delimited file's rows with their line numbers, from the header on, less empty rows and a title."""
-    lines = read_lines(path)
-    head = list(itertools.islice(lines, 5 * _LOOK_AHEAD))
-    sample = [line for line in head if line.strip()][:_LOOK_AHEAD]
-    # The separator splits the header too, which a decimal comma does not.
-    separator = max(",;\t|", key=lambda mark: _regularity([line.count(mark) for line in sample]))
-    reader = csv.reader(itertools.chain(head, lines), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
-        # A title, or Excel's "sep=;", fills one cell.
-        header = next((row for row in rows if sum(map(bool, row[1][1:]))), None)
-        if header is None:
-            raise UserError(f"{path} holds no table: it needs a header, and a column for each item")
-        yield header[0], [cell.strip() for cell in header[1]]
-        yield from rows
-    except csv.Error as error:
-        raise UserError(f"{path}, line {reader.line_num}: {error}") from None
-
-
-def _regularity(counts: list[int]) -> tuple[int, int]:
-    """On how many lines a mark stands equally often, and how often that is."""
-    return max(((lines, count) for count, lines in Counter(counts).items() if count), default=(0, 0))
 
 
 class _Scores(dict[str, float]):
