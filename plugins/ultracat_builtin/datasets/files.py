@@ -42,18 +42,20 @@ class Files(Loader):
 
     def rows(self, split: str, subject: str | None, folder: Path) -> Iterable[Mapping[str, Any]]:
         config = subject or self.config or "default"
-        local = self._local(config, f"{split}.jsonl.gz")
+        local = self._local(config, f"{split}.jsonl.gz", partial=subject is not None)
         rows = read_jsonl(local) if local else self._downloaded(config=config, split=split)
         shared = {"config": config, **{column: self._table(table) for column, table in self.tables.items()}}
         return ({**shared, **row} for row in rows)
 
-    def _local(self, *parts: str) -> Path | None:
+    def _local(self, *parts: str, partial: bool = False) -> Path | None:
         root = os.environ.get("ULTRACAT_DATA")
         if not root:
             return None
         path = Path(root, self.path, *parts).expanduser()
         if not path.is_file():
-            raise UserError(f"ULTRACAT_DATA is set, but there is no file {path}")
+            present = sorted(found.parent.name for found in path.parent.parent.glob(f"*/{path.name}"))
+            hint = f"\nTo run on what the copy has: --set subjects={','.join(present)}" if partial and present else ""
+            raise UserError(f"ULTRACAT_DATA is set, but there is no file {path}{hint}")
         return path
 
     def _table(self, table: Table) -> Any:

@@ -8,15 +8,15 @@ from ultracat import LETTERS, Postprocessor, Question
 from ultracat_builtin.postprocessors.markup import boxes, plain
 
 # Where the options are unknown, as when outputs are scored against their own targets.
-_DEFAULT_OPTIONS = 10
-_MARKER = (
+DEFAULT_OPTIONS = 10
+MARKER = (
     r"(?i:\b(?:answer|(?:correct|right|best|final|my) (?:option|choice|one))\b[\"']?"
     r"(?: (?:to|for) [^.:\n]{1,60}?)?\s*+"
     r"(?:(?:is|would be|should be|must be|will be|seems to be)\b\s*+:?|[:=-]|(?<=\n))"
     r"|\b(?:I|I'd|I'll|we)(?: would| will)? (?:choose|pick|select|go with)\b)"
     r"|答案\s*+(?:应该?|就)?(?:是|为|选|】)?\s*+:?|正确的?(?:选项|一项)?(?:是|为):?|(?<!不)(?:故|应|所以|因此|本题|我)选择?:?"
 )
-_FILLER = (
+FILLER = (
     r"(?i:(?:therefore|thus|clearly|obviously|probably|likely|most|definitely|actually|then|it|is|it's|the"
     r"|option|choice|letter|i think|i believe|correct|answer)\b[\s,:]*+|选项)"
 )
@@ -41,7 +41,7 @@ def _patterns(options: int) -> _Patterns:
     letter = rf"(?<![A-Za-z\d]){word}({letters})(?![A-Za-z\d]|[-.][A-Za-z]\.|-[a-z])"
     small = rf"(?<![A-Za-z])({letters.lower()})(?=[)\]]|\.?\s*+\Z|\.?\n)"
     return _Patterns(
-        marked=re.compile(rf"(?:{_MARKER})\s*+{_FILLER}{{0,6}}[\s(\[\"'-]*+(?:{letter}|{small})"),
+        marked=re.compile(rf"(?:{MARKER})\s*+{FILLER}{{0,6}}[\s(\[\"'-]*+(?:{letter}|{small})"),
         praised=re.compile(
             rf"{letter}[)\]]?(?: is (?:the )?(?:correct|right|best|answer|most \w+ (?:answer|option|choice))\b"
             r"|\s*项?是?正确)"
@@ -58,7 +58,7 @@ class Letter(Postprocessor):
     """The letter of the chosen option. A reply that names several, or none, is unparsed."""
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
-        patterns = _patterns(min(len(question.choices) or _DEFAULT_OPTIONS, len(LETTERS)))
+        patterns = _patterns(min(len(question.choices) or DEFAULT_OPTIONS, len(LETTERS)))
         text = plain(text)
         boxed = [(at, patterns.leading.match(f"{_bare(content)}\n")) for at, content in boxes(text)]
         stated = [(at, found[1]) for at, found in boxed if found]
@@ -108,7 +108,7 @@ def _by_text(text: str, choices: tuple[str, ...], cut_off: bool) -> str | None:
     """A reply that is nothing but one option's text chooses that option."""
     if cut_off:
         return None
-    answer = _folded(re.split(_MARKER, text)[-1])
+    answer = _folded(re.split(MARKER, text)[-1])
     matches = [letter for letter, choice in zip(LETTERS, choices, strict=False) if _folded(plain(choice)) == answer]
     return matches[0] if answer and len(matches) == 1 else None
 
