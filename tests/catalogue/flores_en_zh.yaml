@@ -1,0 +1,8 @@
+settings:
+  few-shot: {shots: 2}
+facebook/flores/eng_Latn-zho_Hans/devtest.jsonl.gz: &rows
+  - {"translation": {"en": "The library opens at nine every morning.", "zh": "图书馆每天早上九点开门。"}}
+  - {"translation": {"en": "Heavy rain delayed the last train by an hour.", "zh": "大雨使末班列车晚点了一个小时。"}}
+  - {"translation": {"en": "She planted 12 apple trees behind the school.", "zh": "她在学校后面种了12棵苹果树。"}}
+  - {"translation": {"en": "The new bridge will be finished next spring.", "zh": "新桥将于明年春天完工。"}}
+facebook/flores/eng_Latn-zho_Hans/dev.jsonl.gz: *rows
