@@ -1,17 +1,39 @@
 """The interface of isolation for a model's code."""
 
-from abc import ABC
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 from ultracat.components.options import Options
 
 
-class Sandbox(Options, ABC):
-    pass
-
-
+@dataclass(frozen=True, slots=True)
 class Program:
-    pass
+    """Python from a model, and the tests that run after it in the same namespace."""
+
+    code: str
+    tests: str
+    cpu_seconds: float = 10.0
+    # Time asleep or blocked. Waiting for a free core counts towards neither limit.
+    sleep_seconds: float = 30.0
 
 
+@dataclass(frozen=True, slots=True)
 class Verdict:
-    pass
+    # True only with proof that the tests ran to their end.
+    passed: bool
+    # Why not, in a line.
+    reason: str = ""
+
+
+class Sandbox(Options, ABC):
+    """Runs programs that nobody has read, so that they can reach neither the user nor each other."""
+
+    async def open(self) -> None:
+        """Check that the isolation works here, or raise UserError. It is called before any request."""
+
+    async def close(self) -> None:
+        """Leave nothing running. It is also called after `open` has failed."""
+
+    @abstractmethod
+    async def run(self, program: Program) -> Verdict:
+        """It is called many times at once. A fault of the sandbox or of the tests is raised, never a verdict."""

@@ -1,0 +1,32 @@
+"""Isolation by Linux namespaces."""
+
+import contextlib
+import functools
+import shutil
+import subprocess
+from collections.abc import AsyncIterator
+
+from ultracat_builtin.sandboxes import installation
+from ultracat_builtin.sandboxes.pool import ENVIRONMENT, Launch, Pooled, SandboxError
+
+
+class Bubblewrap(Pooled):
+    """Namespaces that hold only Python and its libraries, with seccomp."""
+
+    @contextlib.asynccontextmanager
+    async def launch(self) -> AsyncIterator[Launch]:
+        if not (bwrap := shutil.which("bwrap")):
+            raise SandboxError("bwrap is not installed")
+        command = [*installation.EXPENDABLE, bwrap, "--unshare-all", "--as-pid-1", "--cap-drop", "ALL"]
+        for path in (*installation.readable(), "/dev/null"):
+            command += ["--dev-bind" if path.startswith("/dev/") else "--ro-bind", path, path]
+        # Twice the limit, so that the runner sees it broken, as in the other sandboxes.
+        size = ["--size", str(2 * self.scratch_mb * 2**20)] if _takes_a_size(bwrap) else []
+        command += [*size, "--tmpfs", "/scratch", "--proc", "/proc", "--remount-ro", "/proc", "--remount-ro", "/"]
+        command += ["--die-with-parent", *installation.python()]
+        yield Launch(command, ENVIRONMENT, {"scratch": "/scratch", "packages": installation.packages()})
+
+
+@functools.cache
+def _takes_a_size(bwrap: str) -> bool:
+    return b"--size" in subprocess.run([bwrap, "--help"], capture_output=True, check=False).stdout

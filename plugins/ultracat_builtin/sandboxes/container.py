@@ -1,0 +1,66 @@
+"""Isolation by a container engine."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import subprocess
+import uuid
+from collections.abc import AsyncIterator
+from typing import Literal
+
+from pydantic import Field, PrivateAttr
+
+from ultracat_builtin.sandboxes.pool import BOOTSTRAP, ENVIRONMENT, Launch, Pooled, SandboxError
+
+IMAGE = "ultracat-sandbox"
+BUILD = f"printf 'FROM docker.io/library/python:3.12-slim\\nRUN pip install numpy\\n' | docker build -t {IMAGE} -"
+
+
+class Container(Pooled):
+    """Podman or Docker, with seccomp. It has never been run on a real engine."""
+
+    engine: Literal["podman", "docker"] | None = Field(None, description="By default, the first that has the image.")
+    image: str = Field(IMAGE, pattern=r"^\w", description="It needs python3, 3.11 or later, with numpy.")
+
+    _found: str = PrivateAttr("")
+
+    @contextlib.asynccontextmanager
+    async def launch(self) -> AsyncIterator[Launch]:
+        self._found = engine = self._found or await self._find_engine()
+        name = f"ultracat-{uuid.uuid4().hex}"
+        command = [engine, "run", "--rm", "--interactive", "--pull=never", f"--name={name}", "--log-driver=none"]
+        command += ["--network=none", "--ipc=none", "--read-only", "--user=65534:65534", "--cap-drop=ALL"]
+        command += ["--security-opt=no-new-privileges", f"--pids-limit={4 * self.threads + 16}"]
+        command += [f"--memory={self.memory_mb + 2 * self.scratch_mb + 256}m"]
+        command += [f"--tmpfs=/scratch:size={2 * self.scratch_mb}m,mode=1777"]
+        if engine.endswith("podman"):
+            # It would add a writable /tmp, which samples would share, and the user's proxy settings.
+            command += ["--read-only-tmpfs=false", "--http-proxy=false"]
+        command += [f"--env={key}={value}" for key, value in ENVIRONMENT.items()]
+        command += ["--entrypoint=python3", self.image, "-P", "-B", "-c", BOOTSTRAP]
+        try:
+            # The environment is the client's, and does not enter the container.
+            yield Launch(command, dict(os.environ), {"scratch": "/scratch"})
+        finally:
+            await _complaint(engine, "rm", "--force", name)
+
+    async def _find_engine(self) -> str:
+        complaints = []
+        for name in [self.engine] if self.engine else ["podman", "docker"]:
+            path = shutil.which(name)
+            complaint = await _complaint(path, "image", "inspect", self.image) if path else "not installed"
+            if path and not complaint:
+                return path
+            complaints.append(f"{name}: {complaint}")
+        raise SandboxError("; ".join(complaints))
+
+
+async def _complaint(*command: str) -> str:
+    """Empty if the command succeeds."""
+    try:
+        done = await asyncio.to_thread(subprocess.run, command, input=b"", capture_output=True, timeout=30)
+    except subprocess.TimeoutExpired:
+        return "it does not answer"
+    said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return (said or f"status {done.returncode}") if done.returncode else ""

@@ -1,0 +1,42 @@
+"""The parts of this Python installation that a sample needs, and so may read."""
+
+import importlib.util
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from ultracat_builtin.sandboxes.pool import BOOTSTRAP, SandboxError
+
+_SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache", "/etc/alternatives")
+_OTHERS = ("/nix/store", "/usr/share/zoneinfo", "/dev/urandom")
+# When memory runs out, the kernel is to kill a sample and not the run.
+EXPENDABLE = ["/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2> /dev/null; exec "$@"', "sh"]
+
+
+def python() -> list[str]:
+    """Without `site`, whose .pth files point into the user's projects."""
+    return [os.path.realpath(getattr(sys, "_base_executable", sys.executable)), "-S", "-P", "-B", "-c", BOOTSTRAP]
+
+
+def packages() -> list[str]:
+    folders = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
+    if (numpy := importlib.util.find_spec("numpy")) and numpy.origin:
+        folders.append(str(Path(numpy.origin).parents[1]))
+    return list(dict.fromkeys(os.path.realpath(folder) for folder in folders))
+
+
+def readable() -> list[str]:
+    """Libraries only, never a whole prefix: that may be the user's project or home."""
+    if sys.platform != "linux":
+        raise SandboxError("it needs Linux")
+    own = [python()[0], sysconfig.get_path("stdlib"), *packages()]
+    own += [str(Path(prefix, name)) for prefix in (sys.base_prefix, sys.base_exec_prefix) for name in ("lib", "lib64")]
+    paths = {
+        form for path in (*_SYSTEM, *_OTHERS, *own) if Path(path).exists() for form in (path, os.path.realpath(path))
+    }
+    for what, private in (("working directory", Path.cwd()), ("home folder", Path.home().resolve())):
+        for path in sorted(paths):
+            if private.is_relative_to(path):
+                raise SandboxError(f"your {what} lies in {path}, which Python must be able to read. Use another.")
+    return sorted(path for path in paths if not any(str(parent) in paths for parent in Path(path).parents))

@@ -1,0 +1,27 @@
+"""Isolation by the kernel alone, for where namespaces are switched off."""
+
+import contextlib
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from ultracat_builtin.sandboxes import installation
+from ultracat_builtin.sandboxes.pool import ENVIRONMENT, Launch, Pooled
+from ultracat_builtin.sandboxes.scratch import empty
+
+
+class Landlock(Pooled):
+    """Landlock with seccomp. It needs Linux 5.13, and no program or privilege."""
+
+    @contextlib.asynccontextmanager
+    async def launch(self) -> AsyncIterator[Launch]:
+        settings = {"landlock": installation.readable(), "packages": installation.packages()}
+        scratch = Path(tempfile.mkdtemp(prefix="ultracat-scratch-")).resolve()
+        try:
+            command = [*installation.EXPENDABLE, *installation.python()]
+            yield Launch(command, ENVIRONMENT, {"scratch": str(scratch), **settings})
+        finally:
+            # The runner removes it, unless it was killed.
+            with contextlib.suppress(FileNotFoundError):
+                empty(scratch)
+                scratch.rmdir()

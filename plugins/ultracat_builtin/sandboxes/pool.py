@@ -1,0 +1,164 @@
+"""What the built-in sandboxes share: a warm runner for each core, started inside the isolation."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import json
+import os
+import tempfile
+from abc import abstractmethod
+from collections.abc import AsyncIterator
+from importlib import resources
+from typing import Any
+
+from pydantic import Field, PrivateAttr
+
+from ultracat import Program, Sandbox, UserError, Verdict
+
+# The runner's modules go in through its input, since the folder that holds them may be the user's.
+_MODULES = ("syscalls", "confinement", "scratch", "runner")
+BOOTSTRAP = """
+import json, sys, types
+sources, settings = json.loads(sys.stdin.buffer.readline())
+for name, source in sources.items():
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(compile(source, name, "exec"), vars(module))
+module.serve(settings)
+"""
+# With a fixed order of sets, a program gets the same verdict each time.
+ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "MALLOC_ARENA_MAX": "1"}
+_SELF_TEST = """
+import _socket, importlib.machinery, os, zlib
+assert importlib.machinery.PathFinder.find_spec("numpy"), "its Python has no numpy"
+open("own", "w").close()
+for attempt in (lambda: open({0!r}), lambda: open({0!r}, "a"), _socket.socket, lambda: os.fork() or os._exit(0)):
+    try:
+        attempt()
+    except OSError:
+        continue
+    raise AssertionError("it does not isolate")
+"""
+_SECONDS_TO_STOP = 10
+
+
+class SandboxError(RuntimeError):
+    """The sandbox failed, which says nothing of the program."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Launch:
+    """How to start a runner. Its settings hold at least `scratch`."""
+
+    command: list[str]
+    environment: dict[str, str]
+    settings: dict[str, Any]
+
+
+class Limits(Sandbox):
+    workers: int | None = Field(None, ge=1, description="Programs at once. By default, one for each core.")
+    memory_mb: int = Field(2048, ge=256, description="Address space of a program.")
+    scratch_mb: int = Field(16, ge=1, description="Files that a program may write.")
+    output_mb: int = Field(16, ge=1, description="What a program may print.")
+    threads: int = Field(64, ge=1, description="Threads of a program. It can start no process.")
+
+
+class Pooled(Limits):
+    _idle: list["_Runner"] = PrivateAttr(default_factory=list)
+    _runners: set["_Runner"] = PrivateAttr(default_factory=set)
+    _turns: asyncio.Semaphore = PrivateAttr()
+
+    @abstractmethod
+    def launch(self) -> contextlib.AbstractAsyncContextManager[Launch]:
+        """It is left when that runner has ended. Raises SandboxError where something is missing."""
+
+    async def open(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._turns = asyncio.Semaphore(self.workers or cores or 1)
+        try:
+            with tempfile.NamedTemporaryFile(prefix="ultracat-") as outside:
+                verdict = await self.run(Program("", _SELF_TEST.format(outside.name)))
+            if not verdict.passed:
+                raise SandboxError(verdict.reason.partition(", at: ")[0])
+        except (SandboxError, OSError) as error:
+            raise UserError(f"the sandbox '{type(self).__name__.lower()}' does not work here: {error}") from None
+
+    async def close(self) -> None:
+        self._idle.clear()
+        await asyncio.gather(*map(self._retire, list(self._runners)))
+
+    async def run(self, program: Program) -> Verdict:
+        async with self._turns:
+            runner = self._idle.pop() if self._idle else _Runner()
+            try:
+                if runner not in self._runners:
+                    self._runners.add(runner)
+                    await runner.start(self.launch(), self.model_dump(include=set(Limits.model_fields)))
+                reply = await runner.ask(program)
+            except BaseException:
+                await self._retire(runner)
+                raise
+            self._idle.append(runner)
+        if "fault" in reply:
+            raise SandboxError(f"the sandbox could not run the tests: {reply['fault']}")
+        return Verdict(**reply)
+
+    async def _retire(self, runner: "_Runner") -> None:
+        await runner.stop()
+        self._runners.discard(runner)
+
+
+class _Runner:
+    def __init__(self) -> None:
+        self._stack = contextlib.AsyncExitStack()
+        self._stopping: asyncio.Future[None] | None = None
+
+    async def start(self, launching: contextlib.AbstractAsyncContextManager[Launch], limits: dict[str, Any]) -> None:
+        launch = await self._stack.enter_async_context(launching)
+        self._input, self._output, self._errors = await self._stack.enter_async_context(_process(launch))
+        self._input.write(json.dumps([_sources(), limits | launch.settings]).encode() + b"\n")
+
+    async def ask(self, program: Program) -> dict[str, Any]:
+        # The runner enforces the limits. This is for a runner that is stuck.
+        patience = 120 + 50 * program.cpu_seconds + 10 * program.sleep_seconds
+        try:
+            async with asyncio.timeout(patience):
+                self._input.write(json.dumps(dataclasses.asdict(program)).encode() + b"\n")
+                if not (line := await self._output.readline()):
+                    said = (await self._errors.read()).decode(errors="replace").strip().rpartition("\n")[2]
+                    raise SandboxError(said or "the sandbox's runner was killed")
+        except TimeoutError:
+            raise SandboxError(f"the sandbox's runner did not answer in {patience:g} s") from None
+        return dict(json.loads(line))
+
+    async def stop(self) -> None:
+        # It goes on if the caller is cancelled, and `close` then waits for it.
+        self._stopping = self._stopping or asyncio.ensure_future(self._stack.aclose())
+        await asyncio.shield(self._stopping)
+
+
+@contextlib.asynccontextmanager
+async def _process(launch: Launch) -> AsyncIterator[tuple[asyncio.StreamWriter, asyncio.StreamReader, Any]]:
+    pipe = asyncio.subprocess.PIPE
+    # In a session of its own it has no terminal, and Ctrl-C reaches only the run.
+    process = await asyncio.create_subprocess_exec(
+        *launch.command, env=launch.environment, cwd="/", stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+    )
+    assert process.stdin and process.stdout
+    try:
+        yield process.stdin, process.stdout, process.stderr
+    finally:
+        # A process that was forked from this one may hold the pipe open, so closing it is not enough.
+        process.stdin.write(b"\n")
+        process.stdin.close()
+        try:
+            await asyncio.wait_for(process.wait(), _SECONDS_TO_STOP)
+        except TimeoutError:
+            process.kill()
+            await process.wait()
+
+
+@functools.cache
+def _sources() -> dict[str, str]:
+    folder = resources.files(__package__)
+    return {f"{__package__}.{name}": folder.joinpath(f"{name}.py").read_text("utf-8") for name in _MODULES}

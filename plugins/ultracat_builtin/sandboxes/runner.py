@@ -1,0 +1,183 @@
+"""A long-lived process that forks a confined child for each program, watches it and reports on it.
+
+It runs inside the sandbox, on the standard library alone. Programs come in and verdicts go out as lines of JSON.
+It never runs a model's code itself, and it ends at an empty line or when its input does.
+"""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import random
+import select
+import signal
+import socket
+import sys
+import time
+import types
+import warnings
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ultracat_builtin.sandboxes.confinement import MB, Confinement
+from ultracat_builtin.sandboxes.scratch import empty, exceeds
+
+# Imported once here instead of once for each sample.
+_COMMON = ("bisect", "collections", "copy", "functools", "hashlib", "heapq", "itertools", "math", "string", "typing")
+_TICK = 0.02
+_TOKEN = 16
+_REASON = 300
+
+
+def serve(settings: dict[str, Any]) -> None:
+    scratch = Path(settings["scratch"])
+    try:
+        sys.path += settings.get("packages", [])
+        os.chdir(scratch)
+        os.environ.clear()
+        os.environ.update(HOME=str(scratch), TMPDIR=str(scratch), OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+        # Tests hold very long numbers, and the limit on CPU time does the same job.
+        sys.set_int_max_str_digits(0)
+        warnings.simplefilter("ignore")
+        confinement = Confinement(settings)
+        for name in _COMMON:
+            importlib.import_module(name)
+        while line := sys.stdin.buffer.readline().strip():
+            program = json.loads(line)
+            if "numpy" in program["tests"]:
+                importlib.import_module("numpy.testing")
+            # A collection in the child would copy every page that holds an object.
+            gc.freeze()
+            verdict = _Sample(program, settings).judge(confinement)
+            empty(scratch)
+            print(json.dumps(verdict), flush=True)
+    finally:
+        with contextlib.suppress(OSError):
+            empty(scratch)
+            scratch.rmdir()
+
+
+class _Sample:
+    """The child sends a random token before the model's code starts, and again once the tests have ended."""
+
+    def __init__(self, program: dict[str, Any], settings: dict[str, Any]) -> None:
+        self._program = program
+        self._settings = settings
+        self._report = b""
+        self._written = 0
+        self._slept = 0.0
+
+    def judge(self, confinement: Confinement) -> dict[str, Any]:
+        # Unlike a pipe, a socket cannot be opened again through /proc to read the token back.
+        report, childs_report = (end.detach() for end in socket.socketpair())
+        output, childs_output = os.pipe()
+        self._pid = os.fork()
+        if not self._pid:
+            _child(self._program, confinement, childs_report, childs_output)
+        os.close(childs_report)
+        os.close(childs_output)
+        try:
+            broken = self._watch(report, output)
+        finally:
+            os.kill(self._pid, signal.SIGKILL)
+            status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+            os.close(report)
+            os.close(output)
+        return self._verdict(broken or self._over_scratch(None), status)
+
+    def _verdict(self, broken: str, status: int) -> dict[str, Any]:
+        started, token, rest = self._report[:1], self._report[1 : 1 + _TOKEN], self._report[1 + _TOKEN :]
+        if started != b"+":
+            return {"fault": self._report[1:].decode(errors="replace") or broken or f"it ended with status {status}"}
+        if broken:
+            return {"passed": False, "reason": broken}
+        if rest == token:
+            return {"passed": True}
+        if status == -signal.SIGKILL:
+            return {"fault": "something else killed the sample, perhaps for lack of memory"}
+        ended = f"crashed: {signal.strsignal(-status)}" if status < 0 else "exited before the tests ended"
+        said = rest[1:].decode(errors="replace")[:_REASON] if rest.startswith(b"-") else ""
+        return {"passed": False, "reason": said or ended}
+
+    def _watch(self, report: int, output: int) -> str:
+        """Until the child has ended, or has broken the limit that is returned."""
+        streams, due = [report, output], time.monotonic() + _TICK
+        while streams or not os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            # Its files close a moment before it ends, unless it has closed them itself.
+            for stream in select.select([0, *streams], [], [], _TICK if streams else 0.0002)[0]:
+                if stream == 0:
+                    raise SystemExit
+                data = os.read(stream, 2**16)
+                self._written += len(data)
+                if not data:
+                    streams.remove(stream)
+                elif stream == report:
+                    self._report = (self._report + data)[: 8 * _REASON]
+            if self._written > self._settings["output_mb"] * MB:
+                return f"wrote more than {self._settings['output_mb']} MB of output"
+            if time.monotonic() >= due:
+                if broken := self._over_a_limit():
+                    return broken
+                due = time.monotonic() + _TICK
+        return ""
+
+    def _over_a_limit(self) -> str:
+        facts = Path(f"/proc/{self._pid}/stat").read_bytes().rpartition(b")")[2].split()
+        # Counted in ticks, so that neither a busy machine nor a suspended one adds to it.
+        self._slept += _TICK * (facts[0] != b"R")
+        if (int(facts[11]) + int(facts[12])) / os.sysconf("SC_CLK_TCK") > self._program["cpu_seconds"]:
+            return f"used more than {self._program['cpu_seconds']:g} s of CPU time"
+        if self._slept > self._program["sleep_seconds"]:
+            return f"slept for more than {self._program['sleep_seconds']:g} s"
+        if int(facts[17]) > self._settings["threads"]:
+            return f"ran more than {self._settings['threads']} threads"
+        return self._over_scratch(self._pid)
+
+    def _over_scratch(self, pid: int | None) -> str:
+        size = self._settings["scratch_mb"]
+        return f"wrote more than {size} MB of files" if exceeds(self._settings["scratch"], size * MB, pid) else ""
+
+
+def _child(program: dict[str, Any], confinement: Confinement, report: int, output: int) -> NoReturn:
+    # The model's code may replace any of these in its module.
+    write, leave, run = os.write, os._exit, exec
+    try:
+        try:
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            confinement.enter(keep=report)
+            tests = compile(program["tests"], "<tests>", "exec")
+            # Not __main__, whose block holds a demonstration if anything.
+            module = sys.modules["solution"] = types.ModuleType("solution")
+            random.seed(0)
+        except BaseException as error:
+            write(report, b"!" + _describe(error, ""))
+            raise
+        try:
+            # The token waits on the interpreter's stack, where no frame or variable shows it.
+            space = vars(module)
+            write(
+                report, (_begin(report), run(compile(program["code"], "<code>", "exec"), space), run(tests, space))[0]
+            )
+        except BaseException as error:
+            write(report, b"-" + _describe(error, program["tests"]))
+    finally:
+        leave(0)
+
+
+def _begin(report: int) -> bytes:
+    token = os.urandom(_TOKEN)
+    os.write(report, b"+" + token)
+    return token
+
+
+def _describe(error: BaseException, tests: str) -> bytes:
+    line, trace = "", error.__traceback__
+    while trace:
+        if trace.tb_frame.f_code.co_filename == "<tests>":
+            line = "".join(tests.split("\n")[trace.tb_lineno - 1 : trace.tb_lineno]).strip()
+        trace = trace.tb_next
+    what = ": ".join(filter(None, [type(error).__name__, " ".join(str(error)[: _REASON // 2].split())]))
+    return (f"{what}, at: {line}" if line else what)[:_REASON].encode(errors="replace")
