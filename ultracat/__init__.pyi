@@ -55,6 +55,7 @@ from .data.results import Estimate as Estimate
 from .data.results import Grade as Grade
 from .data.results import Result as Result
 from .data.results import Run as Run
+from .engine.own_rows import read_questions as read_questions
 from .errors import FAILURES as FAILURES
 from .errors import PromptTooLongError as PromptTooLongError
 from .errors import RateLimitError as RateLimitError
@@ -74,4 +75,5 @@ from .store.files import cache_folder as cache_folder
 from .store.files import read_jsonl as read_jsonl
 from .store.files import read_lines as read_lines
 from .store.files import write_atomically as write_atomically
+from .store.sheets import read_table as read_table
 from .version import __version__ as __version__

@@ -3,16 +3,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ultracat.cli.common import json_option, print_json
+from ultracat.cli.common import json_option, print_json, set_option
 
 if TYPE_CHECKING:
     from ultracat.irt.bank import Bank
 
 
 @click.command(short_help="Describe a component, a bank, or the settings.")
-@click.argument("name", metavar="NAME | BANK | settings")
+@click.argument("name", metavar="NAME | FILE | BANK | settings")
+@set_option
 @json_option
-def show(name: str, as_json: bool) -> None:
+def show(name: str, assignments: tuple[str, ...], as_json: bool) -> None:
     """Describe a benchmark's protocols, a component's options, a bank, or the settings of a run.
 
     \b
@@ -20,17 +21,19 @@ def show(name: str, as_json: bool) -> None:
       ultracat show gsm8k
       ultracat show gsm8k:leaderboard-v1
       ultracat show openai
+      ultracat show questions.csv --set answer=Result
     """
     from ultracat.display.components import print_description
-    from ultracat.engine.building import is_yaml
+    from ultracat.engine.building import is_file
+    from ultracat.engine.config import parse_assignments
     from ultracat.engine.describing import describe
     from ultracat.serve.config import ServeConfig
     from ultracat.store.bank_file import read_bank
 
-    if not is_yaml(name) and (Path(name).is_file() or name.endswith(".bank")):
+    if not is_file(name) and (Path(name).is_file() or name.endswith(".bank")):
         show_bank(read_bank(name), as_json, with_items=True)
         return
-    descriptions = describe(name, {"serve": ServeConfig})
+    descriptions = describe(name, {"serve": ServeConfig}, parse_assignments(assignments))
     if as_json:
         print_json({"components": descriptions})
     else:

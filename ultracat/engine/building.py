@@ -1,5 +1,6 @@
 """Builds components from their names and options."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,11 @@ from ultracat.components.backend import Backend
 from ultracat.components.benchmark import Benchmark, Suite, read_benchmark
 from ultracat.components.options import Choice, validate
 from ultracat.components.template import JinjaTemplate, Template
+from ultracat.engine.own_file import benchmark_of_file
 from ultracat.errors import UserError, unknown
 from ultracat.registry import KINDS, installed
 from ultracat.store.files import read_yaml
+from ultracat.store.sheets import is_table
 
 
 def build(kind: str, choice: Choice) -> Any:
@@ -56,12 +59,18 @@ def is_yaml(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml"))
 
 
+def is_file(name: str) -> bool:
+    """Whether a benchmark's name is that of a benchmark file or of a file of questions."""
+    return is_yaml(name) or is_table(name)
+
+
 def split_benchmark(spec: str) -> tuple[str, str, str | None]:
-    """NAME[:PROTOCOL] or FILE.yaml[:PROTOCOL] as the benchmark's name, its source and the protocol."""
+    """NAME[:PROTOCOL] or FILE[:PROTOCOL] as the benchmark's name, its source and the protocol."""
     source, protocol = spec, None
-    if ":" in spec and not is_yaml(spec):
+    if ":" in spec and not is_file(spec):
         source, _, protocol = spec.rpartition(":")
-    return Path(source).stem if is_yaml(source) else source, source, protocol
+    name = Path(source[:-3] if source.lower().endswith(".gz") else source).stem
+    return name if is_file(source) else source, source, protocol
 
 
 def find_suite(name: str) -> Suite | None:
@@ -71,10 +80,16 @@ def find_suite(name: str) -> Suite | None:
     return validate(Suite, read_yaml(path), str(path))
 
 
-def find_benchmark(source: str) -> tuple[Benchmark, Path]:
-    """The benchmark, and the folder that its relative paths start from."""
+def find_benchmark(source: str, columns: Mapping[str, Any] | None = None) -> tuple[Benchmark, Path]:
+    """The benchmark, and the folder that its relative paths start from. `columns` are for a file of questions."""
+    if is_table(source):
+        return benchmark_of_file(Path(source), columns or {}), Path(source).parent
     names = {entry.name for kind in ("benchmarks", "suites") for entry in installed().entries(kind)}
     if not is_yaml(source) and source not in names:
+        if Path(source).is_file():
+            raise UserError(f"{source} must end in .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .yaml")
         raise UserError(unknown("benchmark", source, names))
+    for role in columns or ():
+        raise UserError(f"{source}: `{role}` names a column of a file of questions, which this benchmark is not")
     path = Path(source) if is_yaml(source) else Path(installed().find("benchmarks", source).load())
     return read_benchmark(path), path.parent

@@ -2,30 +2,35 @@
 
 import dataclasses
 import inspect
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from ultracat.components.benchmark import Protocol
-from ultracat.components.options import Choice
-from ultracat.engine.building import find_benchmark, find_suite, is_yaml, split_benchmark
+from ultracat.data.requests import Task
+from ultracat.engine.building import find_benchmark, find_suite, is_file, split_benchmark
 from ultracat.engine.config import RunConfig
 from ultracat.engine.grader import Grader
-from ultracat.engine.job import resolve
+from ultracat.engine.job import Job, job_of
+from ultracat.engine.prompter import Prompter
 from ultracat.errors import UserError, unknown
 from ultracat.irt.bank import Bank
 from ultracat.registry import KINDS, installed
+from ultracat.store.sheets import is_table
 
 
-def describe(spec: str, settings: dict[str, type[BaseModel]]) -> list[dict[str, Any]]:
+def describe(
+    spec: str, settings: dict[str, type[BaseModel]], columns: Mapping[str, Any] | None = None
+) -> list[dict[str, Any]]:
     """Everything of that name, which components of different kinds may share. `settings` are of other commands."""
+    name, source, _ = split_benchmark(spec)
+    if is_file(source) or columns:
+        return [{"name": name, "kind": "benchmarks", **_benchmark(spec, columns)}]
     if spec == "settings":
         models: dict[str, type[BaseModel]] = {"run": RunConfig, "protocol": Protocol, **settings}
         return [{"name": name, "kind": "settings", "options": _options(model)} for name, model in models.items()]
-    name, source, _ = split_benchmark(spec)
-    if is_yaml(source):
-        return [{"name": name, "kind": "benchmarks", **_benchmark(spec)}]
     everything = [entry for kind in KINDS for entry in installed().entries(kind)]
     found = []
     for entry in (entry for entry in everything if entry.name == name):
@@ -62,10 +67,10 @@ def describe_bank(bank: Bank) -> dict[str, Any]:
     return {**dataclasses.asdict(bank.about), **sizes, "items": items}
 
 
-def _benchmark(spec: str) -> dict[str, Any]:
-    _, source, named = split_benchmark(spec)
-    benchmark, _ = find_benchmark(source)
-    jobs = [resolve(Choice(name=f"{source}:{name}"), None) for name in ([named] if named else benchmark.protocols)]
+def _benchmark(spec: str, columns: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    name, source, named = split_benchmark(spec)
+    benchmark, folder = find_benchmark(source, columns)
+    jobs = [job_of(name, benchmark, folder, one, {}, None) for one in ([named] if named else benchmark.protocols)]
     shown = {"description", "licence", "citation", "category", "tested_on", "caveat", "source", "split"}
     facts = benchmark.model_dump(mode="json", include=shown)
     protocols = {
@@ -77,7 +82,16 @@ def _benchmark(spec: str) -> dict[str, Any]:
         for job in jobs
     }
     defaults = {"chat": benchmark.preferred(chat=True), "base": benchmark.preferred(chat=False)}
+    if is_table(source) and not jobs[0].protocol.shots:
+        facts["text"] = _first_question(jobs[0])
     return {**facts, "subjects": benchmark.subjects, "defaults": defaults, "protocols": protocols}
+
+
+def _first_question(job: Job) -> str:
+    item = job.items[0]
+    prompt = Prompter(job, 0).request(Task(item.question)).prompt
+    text = prompt if isinstance(prompt, str) else "\n\n".join(str(message.content) for message in prompt)
+    return f"\nThe first prompt under {job.protocol_name}:\n\n{text}\n\nKey: {' or '.join(item.target.answers)}\n"
 
 
 def _options(model: type[BaseModel]) -> list[dict[str, Any]]:

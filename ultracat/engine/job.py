@@ -17,6 +17,7 @@ from ultracat.engine.building import build, find_benchmark, locate, split_benchm
 from ultracat.engine.config import BENCHMARK_KEYS, SOURCE_KEYS, merge
 from ultracat.engine.itemset import ItemSet
 from ultracat.engine.normalise import Normaliser
+from ultracat.engine.own_columns import ROLES
 from ultracat.engine.shots import ShotSource
 from ultracat.errors import UserError, unknown
 
@@ -108,8 +109,14 @@ class Job:
 def resolve(choice: Choice, model: ModelInfo | None) -> Job:
     """Pick the protocol that was named or that suits the model, and apply the user's settings."""
     name, source, named = split_benchmark(choice.name)
-    benchmark, folder = find_benchmark(source)
     options = choice.options
+    benchmark, folder = find_benchmark(source, {role: options.pop(role) for role in ROLES if role in options})
+    return job_of(name, benchmark, folder, named, options, model)
+
+
+def job_of(
+    name: str, benchmark: Benchmark, folder: Path, named: str | None, options: dict[str, Any], model: ModelInfo | None
+) -> Job:
     for key in options.keys() - BENCHMARK_KEYS:
         raise UserError(f"{name}: {unknown('setting', key, BENCHMARK_KEYS)}")
     fallback = options.pop("protocol", None)

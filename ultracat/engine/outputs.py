@@ -1,5 +1,7 @@
 """Reads outputs that were made elsewhere, and ties each to an item."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,15 @@ from ultracat.data.items import LETTERS, Item, Question, Target
 from ultracat.data.requests import Reply, before_stop
 from ultracat.engine.itemset import ItemSet
 from ultracat.engine.job import Job
+from ultracat.engine.own_cells import is_blank, listed, options_of
 from ultracat.errors import UserError
-from ultracat.store.files import read_jsonl
+from ultracat.store.sheets import cell_text, folded, read_table
 
-_NAMES = {"completion": "output", "response": "output", "prediction": "output", "task_id": "id"}
+# By folded heading. A column under the name itself wins over these.
+_NAMES = {
+    **dict.fromkeys(("completion", "response", "prediction", "modeloutput", "modelresponse", "modelanswer"), "output"),
+    **dict.fromkeys(("taskid", "questionid", "itemid"), "id"),
+}
 
 
 @dataclass
@@ -26,14 +33,14 @@ class Outputs:
 
 def read_outputs(path: Path, job: Job, shuffle_stated: bool) -> Outputs:
     outputs, items, own_targets = Outputs(), dict[str, Item](), False
-    for number, given in enumerate(read_jsonl(path), 1):
-        row = {_NAMES[name.lower()]: value for name, value in given.items() if name.lower() in _NAMES}
-        row |= {name.strip().lower(): value for name, value in given.items()}
+    ids_by_question = functools.cache(lambda: _ids_by_question(job))
+    for number, given in read_table(path):
         try:
+            row = _named(given)
             replies = _replies(row, job)
             item = _own_item(row, number, job)
             own_targets |= item is not None
-            item = item or _benchmarks_item(row, job, shuffle_stated)
+            item = item or _benchmarks_item(row, job, shuffle_stated, ids_by_question)
             if items.setdefault(item.question.id, item).target != item.target:
                 raise ValueError(f"an earlier row has the id '{item.question.id}' and another target")
         except ValueError as error:
@@ -48,54 +55,79 @@ def read_outputs(path: Path, job: Job, shuffle_stated: bool) -> Outputs:
     return outputs
 
 
+def _named(given: dict[str, Any]) -> dict[str, Any]:
+    """Cells under the names used here. An empty cell is none, unless it is the output."""
+    row = {folded(heading): cell for heading, cell in given.items()}
+    for name in ("output", "id"):
+        others = [heading for heading in given if _NAMES.get(folded(heading)) == name]
+        if name not in row and len(others) > 1:
+            raise ValueError(f"both '{others[0]}' and '{others[1]}' could be its `{name}`. Rename the one that is.")
+        if others:
+            row.setdefault(name, given[others[0]])
+    if "id" in row:
+        row["id"] = cell_text(row["id"]).strip()
+    return {name: cell for name, cell in row.items() if name not in ("id", "target", "targets") or not is_blank(cell)}
+
+
 def _replies(row: dict[str, Any], job: Job) -> list[Reply]:
     if "output" not in row:
         raise ValueError(f"it has no `output`, only {', '.join(row) or 'nothing'}")
     texts = row["output"] if isinstance(row["output"], list) and row["output"] else [row["output"]]
     if not all(text is None or type(text) in (str, int, float) for text in texts):
         raise ValueError("`output` must be a text, or a list of texts")
-    cut_off = row.get("cut_off") is True or row.get("finish_reason") == "length"
+    cut_off = str(row.get("cutoff")).strip().lower() in ("true", "1", "yes") or row.get("finishreason") == "length"
     stopped = (before_stop("" if text is None else str(text), tuple(job.protocol.stop)) for text in texts)
     return [Reply(text, cut_off=cut_off and not at_stop) for text, at_stop in stopped]
 
 
 def _own_item(row: dict[str, Any], number: int, job: Job) -> Item | None:
     """None where the key must come from the benchmark."""
-    target, has_id = row.get("target"), row.get("id") is not None
+    target, has_id = row.get("target", listed(row.get("targets")) or row.get("targets")), "id" in row
     if job.benchmark.fields_of(job.protocol).target_extra and (has_id or not job.benchmark.fields.answers):
         if not has_id:
             raise ValueError(f"it needs an `id`: the key of {job.name} is more than a text")
         return None
     if target is None:
-        if not has_id:
-            raise ValueError("it needs an `id` or a `target`")
+        if not has_id and is_blank(row.get("question")):
+            raise ValueError("it needs an `id` or a `target`, or else the `question` itself")
         return None
     keys = target if isinstance(target, list) else [target]
     if not keys or not all(isinstance(key, str | int | float) and str(key).strip() for key in keys):
         raise ValueError("`target` must be a text, or a list of accepted texts")
-    if job.benchmark.fields_of(job.protocol).choices and any(isinstance(key, int) for key in keys):
-        raise ValueError(f"`target` must be an option's letter or text: {keys[0]} could count from 0 or from 1")
-    choices = row.get("choices") or []
-    if not isinstance(choices, list):
-        raise ValueError("`choices` must be a list")
-    answers = tuple(map(str, keys))
+    choices = [option.text for option in options_of(row, ["choices"])]
+    answers = tuple(str(key).strip() for key in keys)
+    numbers = [key for key in keys if isinstance(key, int) or (str(key).strip().isdecimal() and key not in choices)]
+    if job.benchmark.fields_of(job.protocol).choices and numbers:
+        raise ValueError(f"`target` must be an option's letter or text: {numbers[0]} could count from 0 or from 1")
     correct = tuple(at for at, letter in enumerate(LETTERS[: len(choices)]) if letter in answers)
     question = Question(
         str(row["id"]) if has_id else f"row {number}",
         str(row.get("question") or ""),
-        tuple(map(str, choices)),
+        tuple(choices),
         subject=str(row.get("subject") or ""),
     )
     return Item(question, Target(answers, correct))
 
 
-def _benchmarks_item(row: dict[str, Any], job: Job, shuffle_stated: bool) -> Item:
+def _ids_by_question(job: Job) -> dict[str, list[str]]:
+    ids: dict[str, list[str]] = {}
+    for item in job.items:
+        ids.setdefault(" ".join(item.question.text.split()), []).append(item.question.id)
+    return ids
+
+
+def _benchmarks_item(
+    row: dict[str, Any], job: Job, shuffle_stated: bool, ids_by_question: Callable[[], dict[str, list[str]]]
+) -> Item:
     if job.protocol.shuffle_choices and not shuffle_stated:
         raise ValueError(
             f"{job.name} shuffles its options, so a letter needs the row's own `target`. If the model saw them "
             "in the source's order, give --set shuffle_choices=false; if in UltraCAT's, true."
         )
-    name, items = str(row["id"]), job.items
+    names = [row["id"]] if "id" in row else ids_by_question().get(" ".join(cell_text(row["question"]).split()), [])
+    if len(names) != 1:
+        raise ValueError(f"it needs an `id`, as {len(names)} items of {job.name} have its question")
+    name, items = names[0], job.items
     if name not in items.positions:
         raise ValueError(f"{job.name} has no item '{name}'. Its ids look like '{items.ids[0]}'.")
     return items[items.positions[name]]

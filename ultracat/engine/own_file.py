@@ -1,0 +1,184 @@
+"""Makes a benchmark of a user's file of questions, with protocols that fit its answers."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ultracat.components.benchmark import Benchmark
+from ultracat.components.options import validate
+from ultracat.data.items import LETTERS
+from ultracat.engine.own_cells import KEY_READINGS, is_flagged
+from ultracat.engine.own_columns import Headings, columns_of_file
+from ultracat.engine.own_rows import read_questions, reading_of_keys
+from ultracat.errors import UserError
+
+__all__ = ["benchmark_of_file", "columns_of_file"]
+
+_SHOTS = 5
+# Fewer contexts than this are instructions rather than passages, and too few to estimate an error from.
+_PASSAGES = 10
+_LONG_ANSWER_WORDS = 12
+# A leading zero marks a code.
+_NUMBER = re.compile(
+    r"-?[$€£]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?%?", re.ASCII
+)
+_DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+%?")
+# Without punctuation, 1.5 would equal 15 and C++ would equal C.
+_SIGNS = re.compile(r"[\d+#<>=^*/\\$%&@_|~\[\]{}]")
+_HOW_COMPARED = {
+    "numbers": "as numbers",
+    "words": "without case, punctuation or articles",
+    "texts": "as typed, in any letter case",
+}
+
+
+def benchmark_of_file(path: Path, columns: Mapping[str, Any]) -> Benchmark:
+    """`columns` names a column for some roles; the others are recognised. Its paths start at the file's folder."""
+    headings = Headings(path)
+    roles = headings.roles(columns)
+    headings.require("answer", roles)
+    if "answer" not in columns:
+        headings.refuse_rival_keys(roles)
+    reading, options = headings.split_reading(columns.get("answer"))[1], roles.get("choices", [])
+    if reading not in (None, *(KEY_READINGS if options else ("text", "list"))):
+        raise UserError(f"{path}: ':{reading}' does not fit questions with{'' if options else 'out'} options")
+    # Where the right option has a column of its own, it would always be A.
+    key_first = len(options) > 1 and roles["answer"] in options
+    if options and not is_flagged(roles["answer"]):
+        reading = reading or ("text" if key_first else reading_of_keys(path, roles))
+    survey = _Survey()
+    for question in read_questions(path, roles, reading):
+        survey.add(question)
+    kind = "choices" if options else "texts" if reading == "text" else survey.kind(path, roles["answer"])
+    fields = {"text": "question", "problem_id": "problem"} | {name: name for name in ("id", "context", "subject")}
+    fields |= {"choices": "choices", "correct": "correct"} if options else {"answers": "answers"}
+    fields |= {"solution": "solution"} | ({"passage_id": "context"} if len(survey.contexts) >= _PASSAGES else {})
+    notes = [_taken(roles, headings.unused(roles)), *survey.notes(kind, reading, key_first)]
+    benchmark = {
+        "description": f"{survey.rows:,} question{'s' * (survey.rows > 1)} from {path}",
+        "caveat": " ".join(notes),
+        "source": {"name": "jsonl", "path": path.name, "columns": roles, "reading": reading},
+        "fields": fields,
+        "shuffle_choices": key_first,
+        **(_multiple_choice() if options else _open(kind, survey.solved)),
+    }
+    return validate(Benchmark, benchmark, str(path))
+
+
+@dataclass
+class _Survey:
+    """What one pass over the questions finds out."""
+
+    rows: int = 0
+    solved: bool = True
+    numbers: bool = True
+    numbers_or_commas: bool = True
+    decimal_comma: str = ""
+    signs: bool = False
+    long_answers: int = 0
+    several_right: int = 0
+    right_places: set[int] = field(default_factory=set)
+    contexts: set[str] = field(default_factory=set)
+
+    def add(self, question: Mapping[str, Any]) -> None:
+        self.rows += 1
+        self.solved &= bool(question["solution"])
+        if question["context"] and len(self.contexts) < _PASSAGES:
+            self.contexts.add(question["context"])
+        self.right_places.update(question.get("correct", ()))
+        self.several_right += len(question.get("correct", ())) > 1
+        answers = question.get("answers", ())
+        self.long_answers += all("\n" in key or len(key.split()) > _LONG_ANSWER_WORDS for key in answers or [""])
+        for key in answers:
+            self.signs |= bool(_SIGNS.search(key))
+            if not _NUMBER.fullmatch(key):
+                self.numbers = False
+                self.numbers_or_commas &= bool(_DECIMAL_COMMA.fullmatch(key))
+                self.decimal_comma = self.decimal_comma or f"row {question['row']}: the answer '{key}'"
+
+    def kind(self, path: Path, column: str) -> str:
+        if self.numbers:
+            return "numbers"
+        if self.numbers_or_commas:
+            raise UserError(
+                f"{path}, {self.decimal_comma} seems to have a decimal comma. Write it with a point, "
+                f"or compare the answers as typed with --set 'answer={column}:text'."
+            )
+        return "texts" if self.signs else "words"
+
+    def notes(self, kind: str, reading: str | None, shuffled: bool) -> Iterator[str]:
+        if kind != "choices":
+            yield f"Answers are compared {_HOW_COMPARED[kind]}."
+        elif shuffled:
+            yield "The options are shuffled."
+        elif reading:
+            yield f"Each key is {KEY_READINGS[reading]}."
+        if self.several_right:
+            yield f"Several options are right in {self.several_right:,} of the rows, and any of them counts."
+        if len(self.right_places) == 1 and self.rows > _SHOTS and not shuffled:
+            yield f"Warning: the key is always {LETTERS[min(self.right_places)]}. Give --set shuffle_choices=true."
+        if self.long_answers:
+            yield f"Warning: {self.long_answers:,} of the answers are too long for a reply to match them exactly."
+
+
+def _taken(roles: Mapping[str, Any], unused: list[str]) -> str:
+    def quoted(headings: str | list[str]) -> str:
+        return ", ".join(f"'{heading}'" for heading in ([headings] if isinstance(headings, str) else headings[:26]))
+
+    taken = "; ".join(f"{role} from {quoted(headings)}" for role, headings in roles.items())
+    return f"Took {taken}." + (f" Not used: {quoted(unused)}." if unused else "")
+
+
+def _multiple_choice() -> dict[str, Any]:
+    letter = {"postprocessors": "letter", "metrics": "exact_match"}
+    chat = {**letter, "chat": True, "template": "chat_letter", "max_tokens": 512}
+    base = {**letter, "template": "lettered", "max_tokens": 16, "stop": ["\n\n"]}
+    likelihood = {"mode": "likelihood", "template": "question_answer", "metrics": ["acc_norm", "acc"]}
+    protocols = {
+        "letter": {**chat, "description": "A chat model names the letter"},
+        "cot": {
+            **chat,
+            "description": "A chat model reasons, then names the letter",
+            "template": {"name": "chat_letter", "reason": True},
+            "max_tokens": 2048,
+        },
+        "likelihood": {**likelihood, "description": "Zero-shot likelihood of each option"},
+        "few-shot": {**likelihood, "description": "Likelihood of each option, after five other rows", "shots": _SHOTS},
+        "letter-likelihood": {
+            **likelihood,
+            "description": "Zero-shot likelihood of each letter",
+            "template": "lettered",
+            "metrics": "acc",
+        },
+        "zero-shot-letter": {**base, "description": "A base model writes the letter"},
+        "few-shot-letter": {**base, "description": "The same, after five other rows", "shots": _SHOTS},
+    }
+    return {"protocols": protocols, "defaults": {"chat": "letter", "base": ["likelihood", "zero-shot-letter"]}}
+
+
+def _open(kind: str, solved: bool) -> dict[str, Any]:
+    base: dict[str, Any] = {"template": "question_answer", "fields": {"solution": "none"}}
+    if kind == "numbers":
+        scoring: dict[str, Any] = {"postprocessors": "number", "metrics": "exact_match"}
+        chat = {"description": "A chat model reasons, then gives the number", "template": "chat_number"}
+        base |= {"max_tokens": 256, "stop": ["\n\n", "Question:"]}
+    else:
+        stated = {"name": "answer_is", "otherwise": "first_line"}
+        scoring = {
+            "postprocessors": [stated, "normalise"] if kind == "words" else [stated],
+            "metrics": [{"name": "exact_match", "ignore_case": True}, "f1"],
+        }
+        chat = {"description": "A chat model gives the answer alone", "template": "chat_short_answer"}
+        base |= {"max_tokens": 64, "stop": ["\n"]}
+    few_shot = {**base, **scoring, "shots": _SHOTS}
+    protocols = {
+        "chat": {**chat, **scoring, "chat": True, "max_tokens": 1024 if kind == "numbers" else 256},
+        "zero-shot": {**base, **scoring, "description": "A base model writes the answer"},
+        "few-shot": {**few_shot, "description": "The same, after five other rows"},
+    }
+    if kind == "numbers" and solved:
+        worked = {"template": "step_by_step", "fields": {}, "max_tokens": 512, "stop": ["Question:"]}
+        protocols["cot"] = {**few_shot, **worked, "description": "A base model reasons, after five worked rows"}
+    return {"protocols": protocols, "defaults": {"chat": "chat", "base": "zero-shot"}}
