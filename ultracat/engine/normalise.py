@@ -14,6 +14,12 @@ from ultracat.data.items import LETTERS, Item, Question, Target, label, stable_h
 from ultracat.errors import UserError, unknown
 
 Row = Mapping[str, Any]
+# Told what makes an item unfit to be asked.
+Fault = Callable[[str], None]
+
+
+def _refuse(cause: str) -> None:
+    raise ValueError(cause)
 
 
 class Normaliser:
@@ -26,21 +32,21 @@ class Normaliser:
         self._shuffle = shuffle
         self._text = functools.cache(text)
 
-    def item(self, row: Row, number: int, subject: str | None, where: str) -> Item | None:
-        """None for a row that the benchmark does not keep."""
+    def item(self, row: Row, number: int, subject: str | None, where: str, fault: Fault = _refuse) -> Item | None:
+        """None for a row that the benchmark does not keep. If `fault` returns, an unfit item is still made."""
         try:
             if self._fields.keep and not self._value(self._fields.keep, row):
                 return None
-            return self._item(row, f"{subject}/{number}" if subject else str(number), subject or "")
+            return self._item(row, f"{subject}/{number}" if subject else str(number), subject or "", fault)
         except (ValueError, TypeError, LookupError, ArithmeticError, jinja2.TemplateError) as error:
             raise UserError(f"{where}, row {number}: {error}") from None
 
-    def _item(self, row: Row, row_id: str, subject: str) -> Item:
+    def _item(self, row: Row, row_id: str, subject: str, fault: Fault) -> Item:
         fields = self._fields
         item_id = self._string(fields.id, row) or row_id
         choices = self._strings(fields.choices, row)
-        correct = self._correct(row, len(choices))
-        if self._shuffle and choices and not correct:
+        correct, stray = self._correct(row, len(choices), fault)
+        if self._shuffle and choices and fields.correct is None:
             raise ValueError("shuffled options need `correct`, as a letter in `answers` would not move with them")
         if self._shuffle:
             # Seeded by the item alone, so that runs with any seed measure the same thing.
@@ -48,9 +54,9 @@ class Normaliser:
             order = sorted(range(len(choices)), key=lambda _: draw())
             choices = tuple(choices[index] for index in order)
             correct = tuple(sorted(order.index(index) for index in correct))
-        answers = self._strings(fields.answers, row) or tuple(label(index) for index in correct)
+        answers = self._strings(fields.answers, row) or tuple(label(index) for index in correct) or stray
         if fields.answers and not any(answer.strip() for answer in answers):
-            raise ValueError("its answer is empty")
+            fault("its answer is empty")
         question = Question(
             id=item_id,
             text=self._string(fields.text, row),
@@ -63,22 +69,23 @@ class Normaliser:
             extra={name: self._value(source, row) for name, source in fields.extra.items()},
         )
         if not (question.text.strip() or question.context.strip() or choices):
-            raise ValueError("its question is empty")
+            fault("its question is empty")
         extra = {name: self._value(source, row) for name, source in fields.target_extra.items()}
         points = float(self._value(fields.points, row)) if fields.points else 1.0
         if not 0 < points < math.inf:
             raise ValueError(f"its points must be above 0, not {points}")
         return Item(question, Target(answers, correct, self._string(fields.solution, row), extra, points))
 
-    def _correct(self, row: Row, choices: int) -> tuple[int, ...]:
-        """From letters, or from positions counted from 0."""
+    def _correct(self, row: Row, choices: int, fault: Fault) -> tuple[tuple[int, ...], tuple[str, ...]]:
+        """From letters, or from positions counted from 0. A key that fits no option comes second, as typed."""
         if self._fields.correct is None:
-            return ()
+            return (), ()
         keys = _listed(self._value(self._fields.correct, row))
         positions = tuple(_position(key) for key in keys)
-        if not positions or not all(0 <= position < choices for position in positions):
-            raise ValueError(f"its key {keys} is not among its {choices} choices, counted from 0")
-        return positions
+        if positions and all(0 <= position < choices for position in positions):
+            return positions, ()
+        fault(f"its key {keys} is not among its {choices} choices, counted from 0")
+        return (), tuple(map(str, keys))
 
     def _string(self, source: str | None, row: Row) -> str:
         value = None if source is None else self._value(source, row)
@@ -115,4 +122,9 @@ def _listed(value: Any) -> list[Any]:
 
 def _position(key: Any) -> int:
     text = str(key).strip().upper()
-    return LETTERS.index(text) if len(text) == 1 and text in LETTERS else int(key)
+    if len(text) == 1 and text in LETTERS:
+        return LETTERS.index(text)
+    try:
+        return int(key)
+    except (ValueError, TypeError):
+        return -1

@@ -1,13 +1,115 @@
 """Whether two questions ask the same."""
 
-from ultracat.data.items import Question
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ultracat.data.items import LETTERS, Question
+from ultracat.text.wording import Likeness, Wording, compare, sentences, wording
+
+_NUMBERING = re.compile(
+    r"""\s*(?:(?:(?:question|problem|exercise|item|no\.|q)\s*\#?|\#)(?:\d+(?:\.\d+)*[a-z]?\s*(?:[.):]|\s-\s|\n)|:)
+    | (?:q|\#)\d+\s | \d{1,4}[.):]\s | [(\[](?:\d{1,3}|[a-h])[)\]]\s+(?=[^\W\d]{2}) | [a-h]\)\s
+    | \d{1,4}[、．](?!\d) | \d{1,4}\.(?=[\u3400-\u9fff]) | 第\s*\d+\s*题 | （\d{1,3}）)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_OPTION_LINE = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]+(.+)$", re.MULTILINE)
+_MOST_CACHED_CHARACTERS = 2**22
+_MOST_OPTIONS_MATCHED = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    context: Wording
+    text: Wording
+    # In no particular order.
+    options: tuple[Wording, ...]
+
+
+def profile(question: Question, shared: Callable[[str], Wording] = wording) -> Profile:
+    """`shared` may cache the parts that many questions have in common."""
+    text, choices = stem_and_options(question)
+    options = sorted(map(shared, choices), key=lambda option: option.words)
+    return Profile(shared(question.context), wording(text), tuple(options))
+
+
+def stem_and_options(question: Question) -> tuple[str, tuple[str, ...]]:
+    """The question without its number, and its options, even if they are typed as its last lines."""
+    numbering = _NUMBERING.match(question.text)
+    text = question.text[numbering.end() :] if numbering else question.text
+    lines = [] if question.choices or "\n" not in text else list(_OPTION_LINE.finditer(text))
+    if len(lines) > 1 and LETTERS.startswith("".join(line[1] for line in lines)):
+        stem = text[: lines[0].start()]
+        if not _OPTION_LINE.sub("", text[len(stem) :]).strip():
+            return stem, tuple(line[2] for line in lines)
+    return text, question.choices
+
+
+def stem_likeness(one: Profile, other: Profile) -> Likeness:
+    text = compare(one.text, other.text)
+    return min(text, compare(one.context, other.context)) if text else text
+
+
+def options_likeness(one: Profile, other: Profile) -> Likeness:
+    """NEAR at the least, or DIFFERENT."""
+    if len(one.options) != len(other.options):
+        return Likeness.DIFFERENT
+    if all(compare(*pair) == Likeness.SAME for pair in zip(one.options, other.options, strict=True)):
+        return Likeness.SAME
+    unmatched = list(other.options[:_MOST_OPTIONS_MATCHED])
+    for option in one.options:
+        twin = next((found for found in unmatched if compare(option, found) >= Likeness.NEAR), None)
+        if twin is None:
+            return Likeness.DIFFERENT
+        unmatched.remove(twin)
+    return Likeness.NEAR
 
 
 def gives_away(example: Question, question: Question) -> bool:
     """Whether the example, shown with its answer, would be no fair shot for the question."""
-    return _asks(example) == _asks(question)
+    shown, asked = _seen[_parts(example)], _seen[_parts(question)]
+    if example.images != question.images:
+        return False
+    same_stem = stem_likeness(shown.profile, asked.profile) >= Likeness.REWORDED
+    if same_stem and options_likeness(shown.profile, asked.profile):
+        return True
+    return bool(asked.needed) and all(part in shown.whole for part in asked.needed)
 
 
-def _asks(question: Question) -> tuple[str, ...]:
-    texts = question.context, question.text, *sorted(question.choices)
-    return tuple(" ".join(text.casefold().split()) for text in texts)
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    profile: Profile
+    whole: str
+    # What another text must hold to contain this question. Empty if any text might, by chance.
+    needed: tuple[str, ...]
+
+
+_Parts = tuple[str, str, tuple[str, ...]]
+
+
+def _parts(question: Question) -> _Parts:
+    return question.context, question.text, question.choices
+
+
+class _Cache(dict[_Parts, _Seen]):
+    """Bounded by the length of its texts, as one context can be a book."""
+
+    characters = 0
+
+    def __missing__(self, parts: _Parts) -> _Seen:
+        context, text, choices = parts
+        size = 100 + len(context) + len(text) + sum(map(len, choices))
+        self.characters += size
+        if self.characters > _MOST_CACHED_CHARACTERS:
+            self.clear()
+            self.characters = size
+        question = Question("", text, choices, context)
+        own = profile(question)
+        stem, options = stem_and_options(question)
+        pieces = [sentences(part) for part in (stem, context, *options)]
+        telling = len(own.text.content) + len(own.context.content) > 1 and len(own.text.words + own.context.words) > 3
+        seen = self[parts] = _Seen(own, "".join(pieces), tuple(pieces) if telling else ())
+        return seen
+
+
+_seen = _Cache()
