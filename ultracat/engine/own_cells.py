@@ -26,6 +26,9 @@ _BARE = r"-?\d++(?:\.\d++)?+"
 _LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}|{_BARE})\s*+,?)++\s*+\]")
 _LABELLED = re.compile(r"\(?([A-Za-z])(?:[.:]\s|[)、．])\s*+(.+)", re.DOTALL)
 _LETTER = re.compile(r"(?i)(?:option|choice)?[ _]?\(?([A-Z])[).]?")
+_TYPOGRAPHY = str.maketrans("‘’“”−\u00a0\u202f\u2009\u3000", "''\"\"-    ") | {
+    code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)
+}
 
 
 class Option(NamedTuple):
@@ -46,6 +49,11 @@ def is_blank(cell: Any) -> bool:
 def text_of(cell: Any) -> str:
     """A list of texts is a text in paragraphs."""
     return ("\n".join(map(cell_text, cell)) if isinstance(cell, list) else cell_text(cell)).strip()
+
+
+def as_keyed_in(text: str) -> str:
+    """Without the typography that editors add: curly quotes, minus signs, special spaces, full-width forms."""
+    return text if text.isascii() else text.translate(_TYPOGRAPHY)
 
 
 def listed(cell: Any) -> list[str] | None:
@@ -141,4 +149,4 @@ def _literal(text: str) -> Any:
 
 
 def _loose(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(as_keyed_in(text).casefold().split())

@@ -11,7 +11,7 @@ from ultracat.components.options import validate
 from ultracat.data.items import LETTERS
 from ultracat.engine.own_cells import KEY_READINGS, is_flagged
 from ultracat.engine.own_columns import Headings, columns_of_file
-from ultracat.engine.own_rows import read_questions, reading_of_keys
+from ultracat.engine.own_rows import NUMBER, read_questions, reading_of_keys
 from ultracat.errors import UserError
 
 __all__ = ["benchmark_of_file", "columns_of_file"]
@@ -20,11 +20,7 @@ _SHOTS = 5
 # Fewer contexts than this are instructions rather than passages, and too few to estimate an error from.
 _PASSAGES = 10
 _LONG_ANSWER_WORDS = 12
-# A leading zero marks a code.
-_NUMBER = re.compile(
-    r"-?[$€£]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?%?", re.ASCII
-)
-_DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+%?")
+_DECIMAL_COMMA = re.compile(r"-?\d[\d.\s]*,\d+%?")
 # Without punctuation, 1.5 would equal 15 and C++ would equal C.
 _SIGNS = re.compile(r"[\d+#<>=^*/\\$%&@_|~\[\]{}]")
 _HOW_COMPARED = {
@@ -73,9 +69,9 @@ class _Survey:
 
     rows: int = 0
     solved: bool = True
-    numbers: bool = True
+    texts: int = 0
     numbers_or_commas: bool = True
-    decimal_comma: str = ""
+    first_text: str = ""
     signs: bool = False
     long_answers: int = 0
     several_right: int = 0
@@ -91,19 +87,19 @@ class _Survey:
         self.several_right += len(question.get("correct", ())) > 1
         answers = question.get("answers", ())
         self.long_answers += all("\n" in key or len(key.split()) > _LONG_ANSWER_WORDS for key in answers or [""])
+        self.texts += not all(map(NUMBER.fullmatch, answers))
         for key in answers:
             self.signs |= bool(_SIGNS.search(key))
-            if not _NUMBER.fullmatch(key):
-                self.numbers = False
+            if not NUMBER.fullmatch(key):
                 self.numbers_or_commas &= bool(_DECIMAL_COMMA.fullmatch(key))
-                self.decimal_comma = self.decimal_comma or f"row {question['row']}: the answer '{key}'"
+                self.first_text = self.first_text or f"row {question['row']}: the answer '{key[:40]}'"
 
     def kind(self, path: Path, column: str) -> str:
-        if self.numbers:
+        if not self.texts:
             return "numbers"
         if self.numbers_or_commas:
             raise UserError(
-                f"{path}, {self.decimal_comma} seems to have a decimal comma. Write it with a point, "
+                f"{path}, {self.first_text} seems to have a decimal comma. Write it with a point, "
                 f"or compare the answers as typed with --set 'answer={column}:text'."
             )
         return "texts" if self.signs else "words"
@@ -115,6 +111,8 @@ class _Survey:
             yield "The options are shuffled."
         elif reading:
             yield f"Each key is {KEY_READINGS[reading]}."
+        if 0 < self.texts < self.rows / 2 and reading != "text":
+            yield f"Warning: most are numbers, but in {self.first_text} is none, so 2.50 does not match 2.5."
         if self.several_right:
             yield f"Several options are right in {self.several_right:,} of the rows, and any of them counts."
         if len(self.right_places) == 1 and self.rows > _SHOTS and not shuffled:

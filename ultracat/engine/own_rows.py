@@ -7,12 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from ultracat.data.items import LETTERS
-from ultracat.engine.own_cells import KEY_READINGS, Option, flagged, is_flagged, listed, options_of, positions, text_of
+from ultracat.engine.own_cells import (
+    KEY_READINGS,
+    Option,
+    as_keyed_in,
+    flagged,
+    is_flagged,
+    listed,
+    options_of,
+    positions,
+    text_of,
+)
 from ultracat.errors import UserError
 from ultracat.store.sheets import folded, read_table
 
 _TEXTS = ("question", "id", "context", "subject", "problem", "solution")
 _WORKED = re.compile(r"(.*)\n#### *(\S[^\n]*)", re.DOTALL)
+# A leading zero marks a code.
+NUMBER = re.compile(
+    r"-?[$€£]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?%?", re.ASCII
+)
 _SHEET_ERROR = re.compile(r"#(?:DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|N/A)")
 
 
@@ -130,5 +144,11 @@ def _answers(row: Mapping[str, Any], column: str, reading: str | None) -> dict[s
             )
     if reading != "text" and len(keys) == 1 and (worked := _WORKED.fullmatch(keys[0])):
         return {"answers": [worked[2]], "solution": worked[1].strip()}
-    # A reply loses its full stop before it is compared.
-    return {"answers": keys + [key[:-1] for key in keys if re.search(r"[^.][.。]\Z", key)]}
+    return {"answers": list(dict.fromkeys(form for key in keys for form in _spellings(key)))}
+
+
+def _spellings(key: str) -> list[str]:
+    """A right reply need not copy the key's typography, and it loses its full stop before it is compared."""
+    plain = as_keyed_in(key)
+    forms = [plain] if NUMBER.fullmatch(plain) else [key, plain]
+    return forms + [form[:-1] for form in forms if re.search(r"[^.][.。]\Z", form)]

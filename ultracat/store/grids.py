@@ -65,7 +65,7 @@ def workbook_rows(path: Path) -> Iterator[Row]:
                 for sheet in book.sheets_metadata
                 if (sheet.typ, sheet.visible) == (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
             ]
-            filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+            filled = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).height]
     except (OSError, zipfile.BadZipFile, zlib.error, calamine.CalamineError) as error:
         raise UserError(f"cannot read {path} as a workbook: {getattr(error, 'strerror', None) or error}") from None
     tables = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
@@ -73,8 +73,14 @@ def workbook_rows(path: Path) -> Iterator[Row]:
         listed = ", ".join(sheet.name for sheet in tables)
         raise UserError(f"{path} has tables on several sheets: {listed}. Hide or remove all but one.")
     for sheet in tables:
-        above: list[list[str]] = [[]] * (sheet.start[0] if sheet.start else 0)
-        rows = sheet.to_python(preserve_errors=True)
+        top, left = sheet.start or (0, 0)
+        above: list[list[str]] = [[]] * top
+        rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+        # A cell merged down several rows, such as their passage, belongs to each.
+        for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+            if first >= top and 0 <= column - left < sheet.width:
+                for cells in rows[first - top + 1 : last - top + 1]:
+                    cells[column - left] = rows[first - top][column - left]
         yield from _from_header(itertools.chain(above, (list(map(_shown, cells)) for cells in rows)))
 
 

@@ -1,6 +1,7 @@
 """The one reader for tables as people save them, and a writer of tables that are safe to open."""
 
 import csv
+import functools
 import io
 import itertools
 import json
@@ -69,6 +70,7 @@ def find_column(headings: Iterable[str], usual_names: Iterable[str]) -> str | No
     return found[0] if found else None
 
 
+@functools.lru_cache(maxsize=1024)
 def folded(heading: str) -> str:
     return re.sub(r"[\s_-]", "", heading).casefold()
 

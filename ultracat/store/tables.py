@@ -85,6 +85,8 @@ def _wide(path: Path, header: list[str], rows: Iterator[Row], scores: _Scores) -
         if len(cells) < len(header) or any(map(str.strip, cells[len(header) :])):
             raise UserError(f"{path}, line {line}: {len(cells)} cells, where the header has {len(header)}")
         takers.append(cells.pop(names).strip())
+        if not takers[-1]:
+            raise UserError(f"{path}, line {line}: the test taker has no name")
         table.append(np.array(scores.parse(path, line, cells[: len(ids)], ids)))
         _check_size(path, len(takers) * len(ids))
     if len(takers) > 2 and set(takers) <= {"0", "1"}:
