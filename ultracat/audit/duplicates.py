@@ -1,27 +1,41 @@
 """Finds items that ask the same, within a benchmark and between it and other examples."""
 
 import functools
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+from rapidfuzz.distance import OSA
 
 from ultracat.audit.findings import Entry, Finding, quoted
 from ultracat.audit.neighbours import candidate_pairs
 from ultracat.data.items import LETTERS, Item
 from ultracat.text.likeness import Profile, options_likeness, profile, stem_and_options, stem_likeness
 from ultracat.text.wording import Likeness, Wording, compare, wording
-from ultracat.text.words import content, words
+from ultracat.text.words import Words, content, words
 
-_LIKELIHOOD = {Likeness.SAME: 0.99, Likeness.NEAR: 0.9, Likeness.REWORDED: 0.6, Likeness.SWAPPED: 0.45}
+_LIKELIHOOD = {
+    Likeness.SAME: 0.99,
+    Likeness.NEAR: 0.9,
+    Likeness.REWORDED: 0.6,
+    Likeness.REWRITTEN: 0.45,
+    Likeness.SWAPPED: 0.4,
+}
 _HOW = {
     Likeness.SAME: "the same question",
     Likeness.NEAR: "the same question, but for typos or small words",
     Likeness.REWORDED: "the same question, reworded",
-    Likeness.SWAPPED: "nearly the same question",
+    Likeness.REWRITTEN: "much the same question",
+    Likeness.SWAPPED: "the same question and answer, with other options",
 }
 _LETTER = re.compile(r"\(?([A-Z])\)?")
-# An answer that more than this share of the items have, such as "yes", agrees by chance.
+_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
+_FEW = 6
+# Where more items than this start or end alike, a changed word is a slot of their template.
+_TEMPLATE_ITEMS = 12
+_EDGE_WORDS = 6
 _COMMON_SHARE = 0.05
 _TELLING_WORDS = 5
 _LONG_WORDS = 12
@@ -86,15 +100,45 @@ class Twins:
         keyless = not (self._keys[one] and self._keys[other])
         agree = not keyless and self._agree(one, other)
         if likeness == Likeness.NEAR:
-            # With another answer, "alkane" for "alkene" is the point of the question and no typo.
-            return likeness if agree or keyless or not _letter_replaced(a, b) else Likeness.DIFFERENT
+            return likeness if self._only_typos(a, b, agree or keyless) else Likeness.DIFFERENT
         # From here on the wording leaves it open, and the answers decide.
-        if not agree or self._key_counts[self._keys[one]] > max(4, _COMMON_SHARE * len(self._items)):
+        if not agree or self._agrees_by_chance(one):
             return Likeness.DIFFERENT
         size = len(a.text.content) + len(a.context.content)
         if not likeness:
             return Likeness.SWAPPED if stem >= Likeness.NEAR and size >= _TELLING_WORDS else likeness
-        return likeness if likeness == Likeness.REWORDED or (a.options and size >= _LONG_WORDS) else Likeness.DIFFERENT
+        templated = any(self._edge_counts[edge] > _TEMPLATE_ITEMS for edge in _edges(a) & _edges(b))
+        return Likeness.DIFFERENT if templated or likeness == Likeness.SWAPPED else likeness
+
+    def _only_typos(self, one: Profile, other: Profile, same_answer: bool) -> bool:
+        """Not "fat" for "flat" where other items use both, nor "alkane" for "alkene" where the answer changes."""
+        a, b = _spoken(one), _spoken(other)
+        for x, y in itertools.product(a - b, b - a):
+            if x[:-1] != y and y[:-1] != x and OSA.distance(x, y, score_cutoff=1) == 1:
+                rarer, commoner = sorted((self._vocabulary[x], self._vocabulary[y]))
+                if rarer > max(2, commoner / 50):
+                    return False
+                if not same_answer and len(x) == len(y) and sorted(x) != sorted(y):
+                    return False
+        return True
+
+    def _agrees_by_chance(self, at: int) -> bool:
+        """As with "yes", or with a set of options that many items share."""
+        if self._key_counts[self._keys[at]] > max(_FEW, _COMMON_SHARE * len(self._items)):
+            return True
+        return bool(self.profiles[at].options) and self._option_counts[self.profiles[at].options] > _FEW
+
+    @functools.cached_property
+    def _vocabulary(self) -> Counter[str]:
+        return Counter(word for own in self.profiles for word in _spoken(own))
+
+    @functools.cached_property
+    def _edge_counts(self) -> Counter[Words]:
+        return Counter(edge for own in self.profiles for edge in _edges(own))
+
+    @functools.cached_property
+    def _option_counts(self) -> Counter[tuple[Wording, ...]]:
+        return Counter(own.options for own in self.profiles)
 
     def _agree(self, one: int, other: int) -> bool:
         keys, others = self._keys[one], self._keys[other]
@@ -142,18 +186,28 @@ def _answers(item: Item) -> list[str]:
     options = stem_and_options(item.question)[1]
     if item.target.correct:
         return [options[at] for at in item.target.correct]
-    letters = [(answer, _LETTER.fullmatch(answer)) for answer in item.target.answers if answer.strip()]
+    finals = (boxed[-1] if (boxed := _BOXED.findall(answer)) else answer for answer in item.target.answers)
+    letters = [(answer, _LETTER.fullmatch(answer)) for answer in finals if answer.strip()]
     lettered = dict(zip(LETTERS, options, strict=False))
     return [lettered.get(letter[1], answer) if letter else answer for answer, letter in letters]
 
 
 def _key(item: Item) -> frozenset[str]:
-    return frozenset(" ".join(content(own := words(answer)) or own) or answer for answer in _answers(item))
+    """Empty where the answers are prose, which can differ and mean the same."""
+    answers = [(answer, words(answer)) for answer in _answers(item)]
+    prose = not item.question.choices and all(_is_prose(own) for _, own in answers)
+    return frozenset(() if prose else (" ".join(content(own) or own) or answer for answer, own in answers))
 
 
-def _letter_replaced(one: Profile, other: Profile) -> bool:
-    def spoken(parts: Sequence[Wording]) -> set[str]:
-        return {word for part in parts for word in part.content}
+def _is_prose(answer: Words) -> bool:
+    return sum(len(word) > 2 and word.isalpha() for word in answer) > _LONG_WORDS
 
-    a, b = (spoken([own.text, own.context, *own.options]) for own in (one, other))
-    return any(len(x) == len(y) and sorted(x) != sorted(y) for x in a - b for y in b - a)
+
+def _edges(own: Profile) -> set[Words]:
+    """How the question starts and ends, unless that is with a stock phrase such as "which of the following is"."""
+    ends = own.text.words[:_EDGE_WORDS], own.text.words[-_EDGE_WORDS:]
+    return {edge for edge in ends if len(content(edge)) > 1}
+
+
+def _spoken(own: Profile) -> set[str]:
+    return {word for part in (own.text, own.context, *own.options) for word in part.content}

@@ -22,7 +22,7 @@ _PLACE = r"(?:above|below|(?:at|on|to) the (?:left|right))\b(?! (?:the|a|an|its|
 def _pointing_at(thing: str) -> str:
     return (
         rf"\b(?:the|this) {thing},? (?:(?:shown|given|provided|pictured) )?{_PLACE}|\bthe {thing} (?:shown|provided)\b"
-        rf"|\b(?:the following|above|accompanying|attached|adjacent) {thing}\b(?! of speech)"
+        rf"|\b(?:(?<!of )the following|above|accompanying|attached|adjacent) {thing}\b(?! of speech)"
         rf"|\b(?:(?:shown|depicted|illustrated|pictured|indicated) (?:in|on|by)|refer(?:ring)? to|see|look at) "
         rf"(?:the |this )?{thing}(?=\s*(?:[.,:;)?\d]|$)| to \w| and )"
     )
@@ -41,14 +41,15 @@ _DRAWN = re.compile(r"\[asy\]|\\begin\{(?:tikzpicture|picture|tabular|array)|<sv
 _FILE = _pattern(
     r"\b(?:attached|provided|accompanying|supplied|uploaded|enclosed) (?:\w+ )?(?:file|document|notebook|pdf|video"
     r"|audio|recording|spreadsheet|data ?set)s?\b|\b(?:file|notebook)s? (?:\S+ )?(?:attached|provided)\b"
-    r"|\bsee (?:the )?attach(?:ed|ment)|\b(?:download|on the course (?:web)?site)\b(?= (?:the )?(?:file|data))"
+    r"|\bsee (?:the )?attach(?:ed|ment)"
     r"|\b(?:in|from|open|load|see|using|run) (?:the )?(?:(?:data ?)?(?:file|set) )?[`'\"]?[\w/-]+\."
     r"(?:csv|xlsx?|ipynb|pdf|mat|png|jpe?g|wav|mp[34]|zip|py|txt|dat)\b|见附件|附件中"
 )
 _CODING = _pattern(r"\bdef \w+\(|\b(?:write|implement) (?:a|an|the) (?:\w+ )?(?:function|program|script)|```")
 _EARLIER = _pattern(
     r"\b(?:previous|preceding|prior|last|earlier) (?:question|problem|exercise|sub-?question|part(?! of))s?\b"
-    r"|\b(?:in|from|of|to|see|as|using|repeat|with) (?:question|problem|exercise)s? \#?\d+(?:\.\d+)*[a-z]?\b(?!%)"
+    r"|\b(?:in|from|of|to|see|as|using|repeat|with) (?:question|problem|exercise)s? \#?\d+(?:\.\d+)*[a-z]?\b"
+    r"(?! ?(?:%|hour|minute|time|day))"
     r"|\b(?:question|problem|exercise) above\b|上一?题|前一题|第\s*\d+\s*题(?:中|的)"
 )
 _PART = re.compile(
@@ -129,7 +130,8 @@ def _in_text(question: Question) -> Iterator[tuple[str, float]]:
             in_words = bool(context) or _has_data(text)
             yield f"it refers to a figure that is not there: {quoted(found[0])}", 0.35 if in_words else 0.8
         elif (found := _TABULATED.search(text)) and not context and not _has_data(text, found.end()):
-            yield f"it refers to a table or listing that is not there: {quoted(found[0])}", 0.75
+            in_words = len("".join((text, *question.choices)).encode()) > _SHORT_CHARACTERS
+            yield f"it refers to a table or listing that is not there: {quoted(found[0])}", 0.35 if in_words else 0.75
     if context:
         return
     if (found := _FILE.search(text)) and not _CODING.search(text):
@@ -138,7 +140,9 @@ def _in_text(question: Question) -> Iterator[tuple[str, float]]:
         yield f"it refers to another question: {quoted(found[0])}", 0.75 if len(text) < 600 else 0.35
     elif (found := _PART.search(text)) and text.count(f"{next(filter(None, found.groups()))})") <= found[0].count(")"):
         yield f"it refers to a part that is not there: {quoted(found[0])}", 0.8
-    if len(text) < _SHORT_CHARACTERS and "\n" not in text and (found := _PASSAGE.search(text)):
+    found = _PASSAGE.search(text) if len(text) < _SHORT_CHARACTERS and "\n" not in text else None
+    # Sentences before the mention may be the passage.
+    if found and not re.search(r"[.!。]\W?\s?\w", text[: found.start() + 1]):
         yield f"it refers to a passage that is not there: {quoted(found[0])}", 0.7
 
 

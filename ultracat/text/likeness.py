@@ -73,7 +73,7 @@ def gives_away(example: Question, question: Question) -> bool:
     same_stem = stem_likeness(shown.profile, asked.profile) >= Likeness.REWORDED
     if same_stem and options_likeness(shown.profile, asked.profile):
         return True
-    return bool(asked.needed) and all(part in shown.whole for part in asked.needed)
+    return bool(asked.needed) and shown.whole != asked.whole and all(part in shown.whole for part in asked.needed)
 
 
 @dataclass(frozen=True, slots=True)

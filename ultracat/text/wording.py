@@ -24,12 +24,14 @@ class Likeness(enum.IntEnum):
     DIFFERENT = 0
     # Ordinary words changed in place: synonyms, or a template's slots.
     SWAPPED = 1
-    # A few ordinary words came, went or moved.
-    REWORDED = 2
+    # Several ordinary words came, went or moved.
+    REWRITTEN = 2
+    # One or two did.
+    REWORDED = 3
     # Only typos and filler words differ.
-    NEAR = 3
+    NEAR = 4
     # Only case, spacing and punctuation differ.
-    SAME = 4
+    SAME = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,8 @@ def compare(one: Wording, other: Wording) -> Likeness:
     if one.content == other.content:
         # Where fillers are all that there is, as in the options "a" and "the", they are what is asked.
         return Likeness.NEAR if one.content else Likeness.DIFFERENT
+    if not one.content or not other.content:
+        return Likeness.DIFFERENT
     size = max(len(one.content), len(other.content))
     most_edits = min(_MOST_EDITS, size)
     if Levenshtein.distance(one.content, other.content, score_cutoff=most_edits) > most_edits:
@@ -127,7 +131,9 @@ def _judge_edits(one: Wording, other: Wording, size: int) -> Likeness:
     if not lost and not gained and (slots or names & set(gone)) and not frame_changed:
         # The same words in other roles.
         return Likeness.DIFFERENT
-    return Likeness.REWORDED if frame_changed else Likeness.SWAPPED
+    if not frame_changed:
+        return Likeness.SWAPPED
+    return Likeness.REWORDED if max(lost.total(), gained.total()) <= 2 else Likeness.REWRITTEN
 
 
 def _changes(one: Words, other: Words) -> list[tuple[Words, Words]]:

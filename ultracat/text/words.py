@@ -59,9 +59,18 @@ _SAME_AS = {
 # No rewording adds, drops or changes one of these.
 _DECISIVE = _set(
     """not no never none neither nor or except without false true incorrect least most more less fewer before after
-    first second third last half twice double triple times only all
+    first second third last half twice double triple times only all he she they him her them his their
     不 非 没 无 未 否 错 误 最 零 二 两 三 四 五 六 七 八 九 十 百 千 万"""
 )
+
+
+# Two letters swapped in one of these would otherwise look like another number or comparison.
+_MISTYPED = {
+    typo: word
+    for word in sorted({*_DECISIVE, *_SAME_AS})
+    for at in range(1, len(word) - 1)
+    if len(word) > 4 and (typo := word[:at] + word[at + 1] + word[at] + word[at + 2 :]) not in FILLERS
+}
 
 
 def tokens(text: str) -> list[str]:
@@ -86,7 +95,7 @@ def content(found: Iterable[str]) -> Words:
 
 @functools.lru_cache(2**18)
 def is_decisive(word: str) -> bool:
-    """A number, a symbol, a variable, a negation or a comparison."""
+    """A number, a symbol, a variable, a negation, a comparison or a pronoun."""
     if word in _DECISIVE or word[0].isdigit():
         return True
     return "'" in word or (len(word) == 1 and not "\u3040" <= word <= "\u9fff")
@@ -102,4 +111,5 @@ def _fold(token: str) -> str:
         word = "not"
     elif not word.endswith("'"):
         word = "_" if word[0] == "_" else word.partition("'")[0]
+    word = _MISTYPED.get(word, word)
     return sys.intern(_SAME_AS.get(word, word))
