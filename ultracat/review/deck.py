@@ -1,0 +1,56 @@
+"""A fixed row of cards, with their labels in a label store."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ultracat.errors import UserError
+from ultracat.review.cards import Card
+from ultracat.store.labels import Key, add_labels, read_labels
+
+
+class Deck(ABC):
+    mode: ClassVar[str]
+
+    def __init__(self, title: str, keys: list[Key], store: Path) -> None:
+        self.title = title
+        self.keys = keys
+        self.store = store
+        self.labels = read_labels(store)
+
+    @abstractmethod
+    def card(self, at: int) -> Card: ...
+
+    @property
+    def labelled(self) -> int:
+        return sum(key in self.labels for key in self.keys)
+
+    def view(self, at: int | None) -> dict[str, Any]:
+        """By default of the first card without a label. The place after the last card has none."""
+        total = len(self.keys)
+        at = self._unlabelled(0) if at is None else min(max(at, 0), total)
+        view = {"mode": self.mode, "title": self.title, "at": at, "total": total, "labelled": self.labelled}
+        if at == total:
+            return view
+        card = self.card(at)
+        return {**view, "card": card.for_the_page(), "choice": card.name_of(self.labels.get(self.keys[at]))}
+
+    def choose(self, at: int, name: str | None, advance: bool) -> dict[str, Any]:
+        """None takes the label back."""
+        if not 0 <= at < len(self.keys):
+            raise UserError(f"there is no number {at + 1}")
+        self.save({self.keys[at]: None if name is None else self.card(at).label_of(name)})
+        return self.view(self._unlabelled(at) if advance else at)
+
+    def save(self, changes: Mapping[Key, float | None]) -> None:
+        add_labels(self.store, changes)
+        for key, label in changes.items():
+            if label is None:
+                self.labels.pop(key, None)
+            else:
+                self.labels[key] = label
+
+    def _unlabelled(self, start: int) -> int:
+        total = len(self.keys)
+        return next((at for at in range(start, total) if self.keys[at] not in self.labels), total)

@@ -1,0 +1,130 @@
+"""Labels out to a spreadsheet, and back."""
+
+import re
+from pathlib import Path
+
+from ultracat.data.items import stable_hash
+from ultracat.errors import UserError
+from ultracat.review.cards import Card
+from ultracat.review.deck import Deck
+from ultracat.store.labels import Key
+from ultracat.store.sheets import cell_text, find_column, read_table, write_csv
+
+# Excel holds 32,767 UTF-16 units in a cell, and spills the rest into further rows.
+_MOST_BYTES = 64_000
+_ANSWERS = ("answer", "answer_a", "answer_b")
+_COLUMNS = ("key", "benchmark", "id", "question", *_ANSWERS, "read_as", "reference", "allowed", "label")
+_WORDS = {
+    **dict.fromkeys(("y", "yes", "true", "correct", "right"), "1"),
+    **dict.fromkeys(("n", "no", "false", "incorrect", "wrong"), "0"),
+    "a": "A",
+    "b": "B",
+    "t": "tie",
+}
+
+
+def export_labels(deck: Deck, path: Path) -> None:
+    """Every answer, in the order of review, with its label if it has one."""
+    if path.exists():
+        try:
+            unsaved = _changes(deck, path)
+        except UserError:
+            raise UserError(f"{path} exists, and is not this run's table of labels. Choose another name.") from None
+        if unsaved:
+            raise UserError(f"{path} holds labels that the run does not have. Import it, or choose another name.")
+    rows = []
+    for at, key in enumerate(deck.keys):
+        card = deck.card(at)
+        given = {"key": _row_key(key), "benchmark": key[0], "id": key[1], "label": card.name_of(deck.labels.get(key))}
+        rows.append({**given, **_texts(card), "allowed": _allowed(card)})
+    columns = [name for name in _COLUMNS if name == "label" or any(row.get(name) for row in rows)]
+    write_csv(path, columns, ([row.get(name) for name in columns] for row in rows))
+
+
+def import_labels(deck: Deck, path: Path) -> tuple[int, int]:
+    """How many labels are new, and how many replace another. An empty cell changes nothing."""
+    changes = _changes(deck, path)
+    replaced = sum(key in deck.labels for key in changes)
+    if changes:
+        deck.save(changes)
+    return len(changes) - replaced, replaced
+
+
+def _changes(deck: Deck, path: Path) -> dict[Key, float]:
+    places = {_row_key(key): at for at, key in enumerate(deck.keys)}
+    found: dict[Key, tuple[float, int]] = {}
+    for number, row in read_table(path):
+        columns = {name: find_column(row, [name]) for name in ("key", "label", *_ANSWERS)}
+        cells = {name: cell_text(row[column]).strip() for name, column in columns.items() if column}
+        if not cells.keys() >= {"key", "label"}:
+            raise UserError(f"{path} needs the columns `key` and `label`, as --export writes them")
+        if not any(cells.values()):
+            continue
+        try:
+            if (at := places.get(cells["key"])) is None:
+                raise UserError("its `key` is that of no answer in this run")
+            card = deck.card(at)
+            _check_answers(cells, _texts(card))
+            if cells["label"]:
+                label = _label(cells["label"], card)
+                earlier, where = found.setdefault(deck.keys[at], (label, number))
+                if earlier != label:
+                    raise UserError(f"row {where} gives the same answer another label")
+        except UserError as error:
+            raise UserError(f"{path}, row {number}: {error}. Nothing was imported.") from None
+    return {key: label for key, (label, _) in found.items() if deck.labels.get(key) != label}
+
+
+def _row_key(key: Key) -> str:
+    # A spreadsheet turns ids such as 007 and 81/2 into numbers and dates. It leaves this alone.
+    return f"k{stable_hash(*map(repr, key)):016x}"
+
+
+def _texts(card: Card) -> dict[str, str]:
+    def joined(place: str) -> str:
+        parts = [part for part in card.parts if part.place == place]
+        return "\n\n".join(f"{part.title}:\n" * (len(parts) > 1) + part.text for part in parts)
+
+    replies = [part.text for part in card.parts if part.place == "reply"]
+    texts = dict(zip(_ANSWERS[len(replies) > 1 :], replies, strict=False))
+    texts |= {"question": joined("question"), "read_as": joined("remark"), "reference": joined("reference")}
+    return {name: _fitted(text) for name, text in texts.items()}
+
+
+def _fitted(text: str) -> str:
+    """Its two ends stay, as a question and an answer both tend to come last."""
+    units, half = text.encode("utf-16-le"), _MOST_BYTES // 2
+    if len(units) <= _MOST_BYTES:
+        return text
+    start, end = (piece.decode("utf-16-le", "ignore") for piece in (units[:half], units[-half:]))
+    return f"{start}\n[too long for a cell: the page shows all of it]\n{end}"
+
+
+def _allowed(card: Card) -> str:
+    names = [option.name for option in card.options]
+    return f"{names[0]} to {names[-1]}" if len(names) > 3 else " or ".join(names)
+
+
+def _check_answers(cells: dict[str, str], texts: dict[str, str]) -> None:
+    """Catches rows that were edited, or sorted apart from their keys."""
+    for name in cells.keys() & texts.keys():
+        # A spreadsheet rewrites what it takes for a number, a date or a truth value.
+        rewritable = len(re.findall(r"[^\W\d_]+", texts[name])) <= 2 and re.search(
+            r"\d|^\s*(?:true|false)\s*$", texts[name], re.IGNORECASE
+        )
+        if not rewritable and _letters(cells[name]) != _letters(texts[name]):
+            raise UserError(f"its `{name}` is not the one that this run has for its `key`")
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
+
+
+def _label(cell: str, card: Card) -> float:
+    typed = re.sub(r"(?<=\d)[.,]0+$", "", cell.casefold())
+    # "yes" is no rating of 1.
+    name = typed if len(card.options) > 3 else _WORDS.get(typed, typed)
+    try:
+        return card.label_of(name)
+    except UserError:
+        raise UserError(f"the label must be {_allowed(card)}, not {cell!r:.40}") from None
