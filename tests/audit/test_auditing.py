@@ -144,6 +144,11 @@ def test_reversed_keys_are_found_and_a_clean_table_gives_few():
         audit_benchmark(sums(200), responses="faulty.csv")
 
 
+def test_a_bad_cell_of_a_response_table_is_named():
+    with pytest.raises(UserError, match="'7' is not a score"):
+        audit_benchmark(sheet(("model", "x", "y", "z"), ("m1", 1, 0, 1), ("m2", 1, 7, 1)))
+
+
 def test_runs_that_agree_on_another_answer():
     def model(number):
         def answer(prompt):

@@ -11,8 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from audit_scale import altered
 
+from audit_scale import altered
 from ultracat.audit.auditing import audit_benchmark
 from ultracat.audit.reading import read_split
 from ultracat.audit.suspects import Evidence, suspect_keys
@@ -32,7 +32,8 @@ def report(name, evidence, faulty):
     failing = np.lexsort((np.nanmean(scores, 0), np.nanmean(scores[means >= np.quantile(means, 0.75)], 0)))
     print(
         f"{name}: {sum(listed[:50])} of the top {len(listed[:50])}; {sum(likely)} of {len(likely)} likely; "
-        f"{sum(listed)} of {len(listed)} listed; by failure rate {sum(ids[at] in faulty for at in failing[:50])} of 50; "
+        f"{sum(listed)} of {len(listed)} listed; "
+        f"by failure rate {sum(ids[at] in faulty for at in failing[:50])} of 50; "
         f"{len(faulty & set(ids))} of {len(ids)} items are faulty"
     )
 

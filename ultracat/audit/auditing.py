@@ -26,7 +26,7 @@ from ultracat.engine.job import resolve
 from ultracat.engine.own_columns import ROLES, Headings
 from ultracat.errors import UserError, unknown
 from ultracat.store.files import write_atomically
-from ultracat.store.sheets import is_table
+from ultracat.store.sheets import is_table, read_table
 from ultracat.store.tables import read_responses
 
 _BENCHMARK_KEYS = ("protocol", "subjects", "fields", *SOURCE_KEYS)
@@ -52,10 +52,10 @@ def audit_benchmark(target: str | PathLike[str] | None = None, **settings: Any) 
     config, own = _configure(settings)
     source = None if target is None else str(target)
     _check_paths(source, config)
-    if source is not None and not own and not config.responses and _holds_responses(Path(source)):
-        source, config.responses = None, [Path(source)]
-    elif source is not None and Path(source, "run.json").is_file():
-        source, config.responses = None, [Path(source), *config.responses]
+    if source is not None:
+        path = Path(source)
+        if (path / "run.json").is_file() or (not own and not config.responses and _holds_responses(path)):
+            source, config.responses = None, [path, *config.responses]
     audit = _of_responses(config, own) if source is None else _of_items(source, config, own)
     if config.out:
         write_atomically(config.out, orjson.dumps(audit.as_json(with_texts=True), option=orjson.OPT_INDENT_2))
@@ -96,7 +96,8 @@ def _holds_responses(path: Path) -> bool:
     try:
         responses = read_responses(path)
     except UserError:
-        return False
+        # A response table with a bad cell should be told of that cell, not of a missing question.
+        return "model" in next(read_table(path), (0, {}))[1] and not _has_questions(path)
     # Questions with nothing beside them but answers of 0 or 1 read as scores too.
     return len(responses.ids) > 3 or not _has_questions(path)
 

@@ -116,7 +116,7 @@ class Twins:
         for x, y in itertools.product(a - b, b - a):
             if x[:-1] != y and y[:-1] != x and OSA.distance(x, y, score_cutoff=1) == 1:
                 rarer, commoner = sorted((self._vocabulary[x], self._vocabulary[y]))
-                if rarer > max(2, commoner / 50):
+                if rarer > max(1 + same_answer, commoner / 50):
                     return False
                 if not same_answer and len(x) == len(y) and sorted(x) != sorted(y):
                     return False

@@ -113,7 +113,7 @@ def _fitted_priors(likelihoods: Floats) -> Sequence[Floats]:
 
 
 def _bell(values: Floats, centre: float, spread: float) -> Floats:
-    return np.exp(-0.5 * ((values - centre) / spread) ** 2)
+    return np.asarray(np.exp(-0.5 * ((values - centre) / spread) ** 2))
 
 
 def _logistic(values: Floats) -> Floats:
@@ -121,4 +121,4 @@ def _logistic(values: Floats) -> Floats:
 
 
 def _logit(shares: Floats) -> Floats:
-    return np.log(shares / (1 - shares))
+    return np.asarray(np.log(shares / (1 - shares)))

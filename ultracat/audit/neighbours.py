@@ -51,7 +51,7 @@ def candidate_pairs(profiles: Sequence[Profile]) -> Ints:
     pieces = np.array_split(np.arange(len(low)), len(low) // 100_000 + 1)
     agreement = np.concatenate([(signatures[low[at]] == signatures[high[at]]).sum(1) for at in pieces])
     best = _ranks(np.concatenate([low, high]), np.tile(agreement, 2)).reshape(2, -1).min(0) < _PAIRS_EACH
-    return np.column_stack([low, high])[best]
+    return np.asarray(np.column_stack([low, high])[best])
 
 
 @functools.lru_cache(2**18)

@@ -94,7 +94,7 @@ def _shots(row: Row, columns: Sequence[str]) -> dict[str, str]:
     shots = {}
     for column in columns:
         cell = row.get(column)
-        members = cell if isinstance(cell, list) else listed(cell) or [cell]
+        members: list[Any] = cell if isinstance(cell, list) else listed(cell) or [text_of(cell)]
         for number, member in enumerate(members):
             text = text_of(list(member.values()) if isinstance(member, dict) else member)
             if text:

@@ -29,7 +29,8 @@ def _pointing_at(thing: str) -> str:
 
 
 _FIGURE = _pattern(
-    rf"{_pointing_at(_PICTURE)}|\b(?:in|of|from|see|to|using|by) fig(?:ure|\.)\s?\d+|\bin the (?:figure|diagram)[,.?]"
+    rf"{_pointing_at(_PICTURE)}|\b(?:in|of|from|see|to|using|by) fig(?:ure|\.)\s?\d+"
+    r"|\bin the (?:figure|diagram)\b(?! of| eight| skat)|\w\.(?:png|jpe?g|gif|svg)\b"
     r"|\b(?:figure|fig\.) ?\d+(?:\.\d+)? (?:shows|depicts)|\bthe (?:figure|diagram) shows|\bas (?:shown|pictured)[.,]"
     r"|[\[<](?:image|figure|img|picture)(?: ?\d+)?[\]>]|!\[[^\]\n]{0,200}\]\(|<img\s|\\includegraphics"
     r"|如[下上左右]?图(?![书片像案形])|[下上左右]图(?:所示|中|为|是|表示)|(?<![地试企意])图中所示|见图"
@@ -50,7 +51,7 @@ _EARLIER = _pattern(
     r"\b(?:previous|preceding|prior|last|earlier) (?:question|problem|exercise|sub-?question|part(?! of))s?\b"
     r"|\b(?:in|from|of|to|see|as|using|repeat|with) (?:question|problem|exercise)s? \#?\d+(?:\.\d+)*[a-z]?\b"
     r"(?! ?(?:%|hour|minute|time|day))"
-    r"|\b(?:question|problem|exercise) above\b|上一?题|前一题|第\s*\d+\s*题(?:中|的)"
+    r"|\b(?:in|from|to) the (?:question|problem|exercise) above\b|上一?题|前一题|第\s*\d+\s*题(?:中|的)"
 )
 _PART = re.compile(
     r"\b(?:[Ii]n|[Ff]rom|of|to|[Ss]ee|as|[Uu]sing|[Rr]epeat|with) (?:[Pp]arts? (?:\((\w{1,3})\)|([a-h])\b(?! \w))"
@@ -70,7 +71,8 @@ _ASKS = _pattern(
     r"|simplif|prove|show|explain|describ|give|writ|name|list|state|express|deriv|estimat|identif|defin|choos|select"
     r"|convert|translat|complet|fill|sketch|draw|plot|implement|compar|discuss|verif|factor|expand|round|sort|count"
     r"|tell|provid|enter|answer|return|summar|classif|predict|specif|indicat|check|construct|design|true or|add"
-    r"|subtract|multipl|divid|rationaliz|reduc|rank|match|mark|creat|generat|obtain|work out|figure out|justif)"
+    r"|subtract|multipl|divid|rationaliz|reduc|rank|match|mark|creat|generat|obtain|work out|figure out|justif"
+    r"|rewrit|compos|draft|make|help|suggest|please)"
     r"|[求问算哪几吗何请]|多少|什么|证明"
 )
 # Only where nearly all items ask outright does one that does not stand out. Others are sentences to complete.
@@ -78,7 +80,7 @@ _MOSTLY = 0.85
 _SHORT_CHARACTERS = 300
 _HINTS = _pattern(
     r"fig|diagram|pictur|imag|img|graph|chart|plot|draw|illustr|map|circuit|photo|sketch|shown|table|sheet|data|code"
-    r"|listing|[图表]"
+    r"|listing|png|jpe?g|gif|svg|[图表]"
 )
 
 
@@ -87,7 +89,7 @@ def unsolvable(entries: Sequence[Entry]) -> Iterator[Finding]:
     silent = [entry for entry in open_ended if not _asks(entry.item.question)]
     for entry in silent if len(silent) <= (1 - _MOSTLY) * len(open_ended) else ():
         if entry.item.question.text.rstrip().endswith((".", "。")):
-            yield Finding("unsolvable", (entry.id,), "it seems to ask nothing", 0.5)
+            yield Finding("unsolvable", (entry.id,), "it seems to ask nothing", 0.45)
     for entry in entries:
         faults = [(fault, 1.0) for fault in entry.faults]
         for reason, likelihood in (*faults, *_in_options(entry.item), *_in_text(entry.item.question)):
@@ -124,7 +126,7 @@ def _in_text(question: Question) -> Iterator[tuple[str, float]]:
             yield f"its question is only {quoted(text)}", 0.9
         return
     whole = f"{context}\n{text}"
-    if not question.images and _HINTS.search(text) and not _DRAWN.search(whole):
+    if not question.images and _HINTS.search(text) and not _DRAWN.search(whole) and not _CODING.search(text):
         if found := _FIGURE.search(text):
             # A long text may describe its figure well enough.
             in_words = bool(context) or _has_data(text)
