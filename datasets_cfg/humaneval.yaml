@@ -11,4 +11,5 @@ fields:
   target_extra:
     tests: 'test ~ "\ncheck(" ~ entry_point ~ ")"'
 include: shared/function.yaml
+bank: banks/humaneval.bank
 defaults: {chat: chat, base: completion}

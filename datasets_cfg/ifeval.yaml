@@ -10,6 +10,7 @@ fields:
   text: prompt
   concepts: instruction_id_list | unique | list
   target_extra: {instructions: instruction_id_list, arguments: kwargs}
+bank: banks/ifeval.bank
 defaults: {chat: chat, base: plain}
 protocols:
   chat: &chat
@@ -17,6 +18,7 @@ protocols:
     chat: true
     template: continuation
     max_tokens: 2048
+    postprocessors: verbatim
     metrics: [ifeval, ifeval_instructions, {name: ifeval, loose: true}, {name: ifeval_instructions, loose: true}]
   plain:
     <<: *chat

@@ -3,7 +3,7 @@ licence: MIT; the documents keep the terms of their sources
 citation: Bai et al. 2023, arXiv 2308.14508
 category: long context
 tested_on: part of its data
-caveat: The mean is over tasks, not the authors' six groups of them, and a line of code is taken to be rightly indented.
+caveat: The mean is over tasks, not the authors' six groups of them.
 source:
   name: files
   path: THUDM/LongBench
@@ -53,8 +53,8 @@ protocols:
       passage_count: {max_tokens: 32, metrics: &number [{name: longbench, kind: number, label: score}]}
       passage_retrieval_en: {max_tokens: 32, metrics: *number}
       passage_retrieval_zh: {max_tokens: 32, metrics: *number}
-      lcc: {max_tokens: 64, chat: false, metrics: &code [{name: longbench, kind: code, label: score}]}
-      repobench-p: {max_tokens: 64, chat: false, metrics: *code}
+      lcc: {max_tokens: 64, chat: false, postprocessors: verbatim, metrics: &code [{name: longbench, kind: code, label: score}]}
+      repobench-p: {max_tokens: 64, chat: false, postprocessors: verbatim, metrics: *code}
   zero-shot:
     <<: *chat
     description: Each task's own prompt, length and score, as plain text

@@ -14,6 +14,7 @@ fields:
   target_extra:
     tests: 'test_imports | join("\n") ~ "\n" ~ test'
     cpu_seconds: "60"
+bank: banks/mbpp_plus.bank
 defaults: {chat: chat, base: completion}
 protocols:
   chat:

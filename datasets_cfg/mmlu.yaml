@@ -24,7 +24,7 @@ protocols:
   leaderboard-v1:
     <<: *few_shot
     description: Open LLM Leaderboard v1, a mean over subjects
-    shot_strategy: {name: fixed_shots, keep_twins: true}
+    shot_strategy: {name: leaderboard_shots, drawn: false}
     overflow: cut_left
     average: subjects
 subjects: [

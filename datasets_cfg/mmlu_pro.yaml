@@ -12,6 +12,7 @@ fields:
   choices: options
   correct: answer
   subject: category
+bank: banks/mmlu_pro.bank
 defaults: {chat: cot, base: few-shot-cot}
 include: shared/generated_letter.yaml
 protocols:
@@ -41,6 +42,6 @@ protocols:
     mode: likelihood
     template: {name: listed, before: ""}
     shots: 5
-    shot_strategy: {name: fixed_shots, keep_twins: true}
+    shot_strategy: {name: leaderboard_shots, drawn: false}
     overflow: cut_left
     metrics: acc

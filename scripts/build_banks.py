@@ -1,7 +1,6 @@
 """Rebuilds the shipped banks: python scripts/build_banks.py DATA [--out DIR] [NAME...]
 
-DATA holds responses/ and hub/. A bank is tied to its items' content, so one whose benchmark is not
-installed is skipped, or with --out is written there by id only.
+DATA holds responses/ and hub/. A bank is tied to its items' content, or where hub/ has no copy of them, to their ids.
 """
 
 import argparse
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ultracat
-from ultracat.registry import installed
 
 SHIPPED = Path(__file__).parent.parent / "datasets_cfg" / "banks"
 MOST_BYTES = 10**6
@@ -24,7 +22,7 @@ UNDECLARED = "the responses declare no licence"
 
 class Recipe(NamedTuple):
     table: str
-    benchmark: str
+    benchmark: str | None
     credit: str
     licence: str
 
@@ -36,8 +34,8 @@ RECIPES = {
     "truthfulqa_mc2": Recipe("truthfulqa/responses_mc2", "truthfulqa:leaderboard-v1", V1, f"Apache-2.0; {UNDECLARED}"),
     "ifeval": Recipe("ifeval/responses", "ifeval:leaderboard-v2", V2, f"Apache-2.0; {UNDECLARED}"),
     "humaneval": Recipe("humaneval/responses", "humaneval:chat", EVALPLUS, f"MIT; {UNDECLARED}"),
-    "mbpp_plus": Recipe("mbpp/responses", "mbpp_plus:chat", EVALPLUS, f"Apache-2.0; {UNDECLARED}"),
-    "mmlu_pro": Recipe("mmlu_pro/responses", "mmlu_pro:cot", TIGER, "Apache-2.0"),
+    "mbpp_plus": Recipe("mbpp/responses", None, EVALPLUS, f"Apache-2.0; {UNDECLARED}"),
+    "mmlu_pro": Recipe("mmlu_pro/responses", None, TIGER, "Apache-2.0"),
 }
 
 
@@ -48,18 +46,13 @@ def main() -> None:
     parser.add_argument("--out", type=Path)
     arguments = parser.parse_intermixed_args()
     os.environ.setdefault("ULTRACAT_DATA", str(arguments.data / "hub"))
-    benchmarks = {entry.name for entry in installed().entries("benchmarks")}
     for name in arguments.names:
         recipe = RECIPES[name]
-        known = recipe.benchmark.partition(":")[0] in benchmarks
-        if not known and arguments.out is None:
-            print(f"{name}: skipped, as its benchmark is not installed")
-            continue
         path = (arguments.out or SHIPPED) / f"{name}.bank"
         bank = ultracat.calibrate(
             arguments.data / "responses" / f"{recipe.table}.csv.gz",
             out=path,
-            benchmark=recipe.benchmark if known else None,
+            benchmark=recipe.benchmark,
             credit=recipe.credit,
             licence=recipe.licence,
         )

@@ -39,7 +39,7 @@ def write_benchmark(rows, name="sums", protocol=None, **changes):
     Path(f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     plain = {"template": "question_answer", "postprocessors": "number", "metrics": "exact_match", **(protocol or {})}
     benchmark = {
-        "source": {"name": "jsonl", "path": f"{name}.jsonl"},
+        "source": {"name": "table", "path": f"{name}.jsonl"},
         "fields": {"text": "question", "answers": "answer", **({"subject": "subject"} if "subject" in rows[0] else {})},
         "protocols": {"plain": plain},
         **changes,

@@ -4,6 +4,7 @@ from .api import run as run
 from .api import run_async as run_async
 from .api import score as score
 from .api import simulate as simulate
+from .audit.auditing import audit_benchmark as audit_benchmark
 from .components.backend import Backend as Backend
 from .components.backend import ModelInfo as ModelInfo
 from .components.interfaces import Ask as Ask
@@ -12,9 +13,11 @@ from .components.interfaces import Mode as Mode
 from .components.interfaces import Postprocessor as Postprocessor
 from .components.interfaces import Setting as Setting
 from .components.interfaces import Strategy as Strategy
+from .components.metric import AskJudge as AskJudge
 from .components.metric import CorpusMetric as CorpusMetric
 from .components.metric import Grading as Grading
 from .components.metric import Metric as Metric
+from .components.metric import Scale as Scale
 from .components.metric import Scorer as Scorer
 from .components.options import Choice as Choice
 from .components.options import Names as Names
@@ -68,6 +71,7 @@ from .errors import missing_extra as missing_extra
 from .hookspecs import Register as Register
 from .hookspecs import hookimpl as hookimpl
 from .registry import add_plugin as add_plugin
+from .review.checking import agreement as agreement
 from .serve.launcher import Service as Service
 from .serve.slots import visible_gpus as visible_gpus
 from .store.bank_file import read_bank as read_bank

@@ -8,6 +8,7 @@ import contextvars
 import functools
 import gzip
 import json
+import runpy
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,9 @@ def test_a_suite_names_protocols_that_exist(name):
     assert name not in NAMES
     for spec in find_suite(name).benchmarks:
         assert resolve(Choice(name=spec), None).protocol
+
+
+def test_the_catalogue_page_is_current():
+    script = runpy.run_path(ROOT / "scripts" / "build_catalogue.py")
+    assert script["PAGE"].read_text() == script["page"](), "run scripts/build_catalogue.py"
+    assert len(set(find_suite("ultraeval").benchmarks)) == 59

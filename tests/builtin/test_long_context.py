@@ -26,7 +26,7 @@ def score(kind, text, *keys, classes=None):
         ("class", "Other location", "Other location", 1),
         ("class", "Other location, or City", "City", 1 / 3),
         ("class", "location", "Other location", 0),
-        ("code", "```python\n# Next\n  return x\nmore", "    return x", 1),
+        ("code", "```python\n# Next\n    return x\nmore", "    return x", 1),
         ("code", "abcd", "abxy", 0.5),
         ("code", "// nothing", "x", 0),
         ("f1_zh", "厦门大学", "厦门大学。", 1),

@@ -6,8 +6,11 @@ import sys
 
 import click
 
+from ultracat.cli.agreement import agreement
+from ultracat.cli.audit import audit
 from ultracat.cli.calibrate import calibrate
 from ultracat.cli.listing import list_components
+from ultracat.cli.review import review
 from ultracat.cli.run import run
 from ultracat.cli.score import score
 from ultracat.cli.serve import serve
@@ -18,7 +21,7 @@ from ultracat.version import __version__
 
 
 @click.group(
-    commands=[run, score, calibrate, simulate, serve, list_components, show],
+    commands=[run, score, review, audit, agreement, calibrate, simulate, serve, list_components, show],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)

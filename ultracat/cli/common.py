@@ -15,6 +15,8 @@ set_option = click.option(
     metavar="KEY=VALUE",
     help="Any setting; see `ultracat show settings`.",
 )
+judge_option = click.option("--judge", metavar="SPEC", help="BACKEND:NAME of the judge, for metrics that need one.")
+exclude_option = click.option("--exclude", metavar="FILE", help="Also score without the items that `audit` listed.")
 
 
 def testing_options(command: Command) -> Command:

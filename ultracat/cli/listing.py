@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ultracat.registry import Entry
 
 # A benchmark's description or a template's opening comment, without parsing either file.
-_SUMMARY = re.compile(r"""^description:[ ]*["']?(.*?)["']?$|\A\{#-?\s*(.*?)\s*-?#\}""", re.MULTILINE)
+_SUMMARY = re.compile(r"""^description:[ ]*["']?(.*?)["']?$|\A\{#-?\s*(.*?)\s*(?:-?#\}|$)""", re.MULTILINE)
 
 
 @click.command("list", short_help="List benchmarks and other components.")

@@ -4,7 +4,15 @@ from typing import Any
 
 import click
 
-from ultracat.cli.common import given, json_option, print_json, set_option, testing_options
+from ultracat.cli.common import (
+    exclude_option,
+    given,
+    json_option,
+    judge_option,
+    print_json,
+    set_option,
+    testing_options,
+)
 from ultracat.errors import UserError
 
 
@@ -18,6 +26,8 @@ from ultracat.errors import UserError
 @click.option("--suite", is_flag=True, default=None, help="Add the benchmarks' average, and adapt to that.")
 @click.option("--limit", type=int, metavar="N", help="Use a seeded random sample of N items.")
 @click.option("--concurrency", type=int, metavar="N", help="Requests in flight.")
+@judge_option
+@exclude_option
 @set_option
 @click.option("--out", metavar="DIR", help="The run folder. An existing one is resumed or extended.")
 @click.option("--cache/--no-cache", default=None, help="Reuse replies (the default), or ask anew.")
@@ -40,12 +50,14 @@ def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, *
     from ultracat.engine.runner import execute
 
     config = configure(targets, given(flags), parse_assignments(assignments))
-    backend = build_backend(config.model)
+    backends = [build_backend(choice) for choice in (config.model, config.judge) if choice]
     display = ProgressDisplay()
 
     def how_to_resume() -> str:
         folder = ["--out", display.progress.folder] if display.progress and not config.out else []
-        arguments = [backend.redact(argument) for argument in sys.argv[1:]]
+        arguments = sys.argv[1:]
+        for backend in backends:
+            arguments = list(map(backend.redact, arguments))
         return f"Finished items are saved. To go on, run:\n  {shlex.join(['ultracat', *arguments, *folder])}"
 
     try:

@@ -3,12 +3,14 @@ from typing import Any
 
 import click
 
-from ultracat.cli.common import given, json_option, print_json, set_option
+from ultracat.cli.common import exclude_option, given, json_option, judge_option, print_json, set_option
 
 
 @click.command(short_help="Grade outputs made elsewhere, or a run again.")
 @click.argument("target", metavar="BENCHMARK[:PROTOCOL] | RUN_DIR")
-@click.argument("outputs", required=False, metavar="[OUTPUTS.jsonl]")
+@click.argument("outputs", required=False, metavar="[OUTPUTS]")
+@judge_option
+@exclude_option
 @set_option
 @click.option("--out", metavar="DIR", help="Write the graded items to a new run folder.")
 @json_option

@@ -10,7 +10,7 @@ from ultracat.components.options import Choice, Choices, Names, Options, Texts, 
 from ultracat.errors import UserError, unknown
 from ultracat.store.files import read_yaml
 
-_BY_SUBJECT = ("mode", "chat", "template", "max_tokens", "stop", "postprocessors", "metrics")
+_BY_SUBJECT = ("mode", "chat", "template", "max_tokens", "stop", "temperature", "postprocessors", "metrics")
 
 
 class Fields(Options):

@@ -29,9 +29,21 @@ class Setting(Protocol):
 
     seed: int
     shots: int
+    # Whether prompts are messages, and whether the protocol generates its answer.
+    chat: bool
+    generates: bool
 
-    def examples(self, question: Question, keep_twins: bool = False) -> Sequence[Item]:
-        """The items that may be its shots. Other rows that ask the same are left out, unless kept."""
+    def candidates(self, question: Question) -> Sequence[Question]:
+        """What its shots may be chosen from, without their keys."""
+
+    def examples(self, question: Question, order: Iterable[int], keep_twins: bool = False) -> tuple[Item, ...]:
+        """The first `shots` of the candidates at these positions, with their keys.
+
+        The item itself is passed over. So are its near duplicates and the other parts of its problem, unless kept.
+        """
+
+    def answer(self, step: Step, question: Question, plain: bool = False) -> str | None:
+        """What the postprocessors read in a generated reply. `plain`: only the model-level ones."""
 
     def ids(self, question: Question) -> Sequence[str]:
         """The ids of the evaluated rows that it was loaded with, in the source's order."""

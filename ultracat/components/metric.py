@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy.typing as npt
 from pydantic import Field
@@ -10,9 +10,14 @@ from pydantic import Field
 from ultracat.components.interfaces import Mode
 from ultracat.components.options import Choice, Options
 from ultracat.data.items import Item
+from ultracat.data.requests import Message
 from ultracat.data.results import Answer, Grade
 
 Scorer = Callable[[Answer, Item], Awaitable[Grade]]
+# Given messages and a limit on tokens: the reply without its reasoning, or None if it was cut off.
+AskJudge = Callable[[tuple[Message, ...], int], Awaitable[str | None]]
+# What a person is asked of an answer: whether it is right, a rating from 1 to 10, or if it beats the reference.
+Scale = Literal["correct", "rating", "preference"]
 
 
 class Grading(Protocol):
@@ -27,6 +32,12 @@ class Grading(Protocol):
     async def component(self, kind: str, choice: Choice) -> Any:
         """A component with `open` and `close`, such as a sandbox: opened, shared, and closed with the run."""
 
+    async def judge(self) -> AskJudge:
+        """The run's judge. Its calls are cached, retried and counted, and the result is marked as judged."""
+
+    def person(self) -> Callable[[Answer, Item], Awaitable[float]]:
+        """Waits for a score from the page of `ultracat review`."""
+
 
 class Metric(Options, ABC):
     """Scores an answer from 0 to 1. The benchmark's score is the mean over its items."""
@@ -38,6 +49,10 @@ class Metric(Options, ABC):
     def default_label(self) -> str | None:
         """Where its options belong in its name, as in pass@10."""
         return None
+
+    def scale(self) -> Scale:
+        """How a person would grade what this metric grades."""
+        return "correct"
 
     async def open(self, grading: Grading) -> None:
         """Get ready, or raise UserError. It is called before any request."""

@@ -111,17 +111,25 @@ class Step:
     reply: Reply
     shots_dropped: int = 0
     cached: bool = False
-    backend: str = "model"
+    # What was said between the question and the reply.
+    turns: tuple[Message, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """One try at a question, as strategies hand it on. `turns` follow the question in the prompt."""
+    """One try at a question, as strategies hand it on."""
 
     question: Question
     shots: tuple[Item, ...] = ()
+    # These follow the question in the prompt.
     turns: tuple[Message, ...] = ()
     sample: int = 0
+    # Text before all else, and text at the very end.
+    preface: str = ""
+    cue: str = ""
+    # If given, the reply is free text of up to this many tokens, whatever the protocol asks for in the end.
+    free_tokens: int | None = None
+    temperature: float | None = None
 
 
 def before_stop(text: str, stops: tuple[str, ...]) -> tuple[str, bool]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ultracat.data.requests import Message
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -13,11 +15,16 @@ class Answer:
     options: tuple[str, ...] = ()
     truncated: bool = False
     greedy: tuple[bool, ...] = ()
+    # What was said between the question and this reply.
+    turns: tuple[Message, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Grade:
-    """A score, with a reason for it that is stored beside the item. It may be any JSON."""
+    """A score, with a reason for it that is stored beside the item. It may be any JSON.
+
+    Of a note that is a mapping, each true-or-false entry gets its rate in the result's details.
+    """
 
     score: float
     note: Any = None
@@ -53,6 +60,8 @@ class Record:
     concepts: tuple[str, ...] = ()
     cluster: str = ""
     points: float = 1.0
+    # For each sample, the messages between the question and the reply that was graded.
+    turns: list[Any] | None = None
     # By metric: the reason for each sample's score, and what a metric over the corpus adds up.
     notes: dict[str, list[Any]] | None = None
     tallies: dict[str, Any] | None = None
@@ -108,6 +117,16 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
+class Judging:
+    model: str
+    is_the_model: bool
+    requests: int
+    cache_hits: int
+    prompt_tokens: int
+    completion_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     """What `ultracat.run` returns and results.json holds."""
 
@@ -120,6 +139,7 @@ class Run:
     resumed: int
     seconds: float
     notes: list[str]
+    judge: Judging | None = None
     # From `score`: one for each row of the outputs, or None where it could not be graded.
     scores: list[float | None] | None = None
 

@@ -18,12 +18,14 @@ def print_run(run: Run) -> None:
         print_table(headings, rows, text_columns=2)
         return
     # On a narrow terminal the names stack in one column.
-    stacked = [["\n ".join([*re.split("[: ]", row[0]), row[1]]), *row[2:]] for row in rows]
+    stacked = [["\n ".join([*re.split(r":| (?=\()", row[0]), row[1]]), *row[2:]] for row in rows]
     print_table([headings[0], *headings[2:]], stacked, text_columns=1, gap=1)
 
 
 def _row(result: Result) -> list[str]:
     flags = " (partial)" * result.partial + " (INCOMPLETE)" * (not result.complete)
+    if "judge" in result.details:
+        flags += " (self-judged)" if result.details["self_judged"] else " (judge unchecked)"
     unit = 1 if result.percent else 0.01
     return [
         f"{result.benchmark}:{result.protocol}{flags}",
@@ -39,7 +41,7 @@ def _row(result: Result) -> list[str]:
 def print_run_notes(run: Run) -> None:
     """On stderr, so they also accompany --json."""
     mains = list({(r.benchmark, r.protocol): r for r in reversed(run.results)}.values())[::-1]
-    own = [result for result in mains if result.average != "benchmarks"]
+    own = [result for result in mains if result.average != "benchmarks" and "excluded" not in result.details]
     plain = ", ".join(dict.fromkeys(result.metric for result in run.results if not result.percent))
     say(f"\nScores are percentages{plain and f' (but for {plain})'}, and means over items{_exceptions(run)}.", "dim")
     say("The interval is for the whole benchmark; stderr is the benchmark's own noise.", "dim")
@@ -52,6 +54,10 @@ def print_run_notes(run: Run) -> None:
     if run.requests or run.cache_hits or run.resumed:
         say(f"{calls}{resumed}, in {run.seconds:,.1f} s.", "dim")
         say(f"Tokens: {prompt:,} prompt, {completion:,} completion.", "dim")
+    if (judge := run.judge) is not None:
+        calls = f"{counted(judge.requests, 'request')}, {counted(judge.cache_hits, 'cache hit')}"
+        tokens = f"{judge.prompt_tokens:,} prompt, {judge.completion_tokens:,} completion tokens"
+        say(f"Judge {judge.model}: {calls}; {tokens}.", "dim")
     for note in run.notes:
         say(note, "bold yellow" if note.startswith("Warning") else None, wrap=True)
 

@@ -26,7 +26,7 @@ def backend_class(spec: str) -> type[Backend]:
     backend, _, name = spec.partition(":")
     if not name:
         backends = ", ".join(entry.name for entry in installed().entries("backends"))
-        raise UserError(f"the model '{spec}' must read BACKEND:{backend}, where BACKEND is one of {backends}")
+        raise UserError(f"the model '{spec}' must read BACKEND:NAME, where BACKEND is one of {backends}")
     found: type[Backend] = installed().find("backends", backend).load()
     return found
 

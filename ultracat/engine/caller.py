@@ -1,14 +1,19 @@
 """Sends requests to a back end, through the cache, with a cap on those in flight and with retries."""
 
 import asyncio
+import contextlib
 import math
 import random
 import time
+from pathlib import Path
+from typing import Any
 
-from ultracat.components.backend import Backend
+from ultracat.components.backend import Backend, ModelInfo
+from ultracat.components.options import Choice
 from ultracat.data.requests import GenerationRequest, Reply, Request
 from ultracat.errors import RateLimitError, RequestError, TransientError, UnreachableError, UserError
 from ultracat.store.cache import ResponseCache
+from ultracat.store.files import cache_folder
 
 _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 4.0
@@ -37,6 +42,15 @@ class Caller:
         self._slots = asyncio.Semaphore(concurrency)
         self._paused_until = 0.0
         self._contacted = False
+
+    def model(self, choice: Choice, info: ModelInfo) -> dict[str, Any]:
+        """All that decides the replies, free of secrets."""
+        return {"backend": choice.name.partition(":")[0], **self.backend.measured(), "identity": info.identity}
+
+    def use_cache(self, model: dict[str, Any], folder: Path | None, stack: contextlib.AsyncExitStack) -> None:
+        """The cache in `folder`, or the shared one."""
+        self.cache = ResponseCache(folder or cache_folder(), [model, self.backend.private_settings()])
+        stack.callback(self.cache.close)
 
     async def call(self, request: Request) -> tuple[Reply, bool]:
         """The reply, and whether it came from the cache."""

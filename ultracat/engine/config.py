@@ -18,7 +18,9 @@ from ultracat.store.files import parse_yaml, read_yaml
 
 # Keys that change a benchmark itself, not only its protocol.
 SOURCE_KEYS = ("source", "split", "shot_split")
-BENCHMARK_KEYS = ("protocol", *SOURCE_KEYS, *Protocol.model_fields)
+# Keys that name the columns of a user's own file.
+COLUMN_KEYS = ("question", "answer", "choices", "id", "context", "subject", "problem", "solution")
+BENCHMARK_KEYS = ("protocol", *SOURCE_KEYS, *COLUMN_KEYS, *Protocol.model_fields)
 
 
 class Testing(Options):
@@ -45,6 +47,9 @@ class RunConfig(Testing):
     suite: bool = Field(False, description="Add the benchmarks' average; length and precision apply to it.")
     suites: dict[str, Names] = Field(default_factory=dict, description="Named averages, each of some benchmarks.")
     bank: Path | None = Field(None, description="A bank to use in place of the shipped one.")
+    judge: Choice | None = Field(None, description="BACKEND:NAME of the model that judged metrics ask.")
+    allow_self_judge: bool = Field(False, description="Let the model judge itself. The result then says so.")
+    exclude: Path | None = Field(None, description="A list from `audit`: also give the score without those items.")
     limit: int | None = Field(None, ge=1, description="Use a seeded random sample of each benchmark.")
     concurrency: int | None = Field(None, ge=1, le=4096, description="Requests in flight.")
     retries: int = Field(9, ge=0, le=100, description="Further tries after a passing failure.")

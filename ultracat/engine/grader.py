@@ -1,36 +1,21 @@
 """The second half of the loop: from replies, through postprocessors and metrics, to an item's record."""
 
 import asyncio
-import contextlib
-from collections.abc import Sequence
+import functools
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ultracat.components.metric import CorpusMetric, Metric, Scorer
+from ultracat.components.metric import AskJudge, CorpusMetric, Metric, Scorer
 from ultracat.components.options import Choice
-from ultracat.data.items import Item, label
-from ultracat.data.requests import Reply
+from ultracat.data.items import Item, Question, label
+from ultracat.data.requests import Message, Reply
 from ultracat.data.results import Answer, Grade, Record
 from ultracat.engine.building import build
 from ultracat.engine.chain import Chain
 from ultracat.engine.job import Job
+from ultracat.engine.workshop import Workshop
 from ultracat.errors import UserError
-
-
-class Workshop:
-    """What the metrics of a run share, such as a sandbox. Closing the stack closes it all."""
-
-    def __init__(self, stack: contextlib.AsyncExitStack) -> None:
-        self.stack = stack
-        self._components: dict[tuple[str, str], Any] = {}
-
-    async def component(self, kind: str, choice: Choice) -> Any:
-        key = kind, choice.model_dump_json()
-        if key not in self._components:
-            self._components[key] = component = build(kind, choice)
-            self.stack.push_async_callback(component.close)
-            await component.open()
-        return self._components[key]
 
 
 class Grader:
@@ -43,6 +28,9 @@ class Grader:
         self._metrics: dict[str, dict[str, tuple[Metric, Choice]]] = {}
         self._built: dict[str, Metric] = {}
         self._scorers: dict[str, Scorer] = {}
+        self._judged: set[str] = set()
+        self._asked_for_judge = 0
+        self._judge_model: dict[str, Any] | None = None
         # For the items being graded: by metric and answer, the grade to come.
         self._grades: dict[str, dict[tuple[str, Answer], asyncio.Future[Grade]]] = {}
         for subject, protocol in job.protocol.variants().items():
@@ -57,12 +45,11 @@ class Grader:
                 own[name] = metric, choice
             if list(own) != list(self._metrics[""]):
                 raise UserError(f"{job.key}: give the metrics of {subject} the labels {', '.join(self._metrics[''])}")
-        self.chain = self._chains[""].links
         self.metrics = {name: metric for name, (metric, _) in self._metrics[""].items()}
 
     async def open(self, workshop: Workshop) -> None:
         self.component = workshop.component
-        self._stack = workshop.stack
+        self._workshop = workshop
         wanted = self.job.protocol.subjects
         for subject, own in self._metrics.items():
             for _, choice in own.values() if not (subject and wanted) or subject in wanted else ():
@@ -72,19 +59,67 @@ class Grader:
         key = metric.model_dump_json()
         if key not in self._scorers:
             built = self._metric(metric)
-            self._stack.push_async_callback(built.close)
+            self._workshop.stack.push_async_callback(built.close)
+            asked = self._asked_for_judge
             await built.open(self)
+            if self._asked_for_judge > asked:
+                self._judged.add(key)
             self._scorers[key] = self._scorer(built, key, metric.name)
+        self._asked_for_judge += key in self._judged
         return self._scorers[key]
 
-    async def mark(self, item: Item, replies: Sequence[Reply], texts: tuple[str, ...] = (), **facts: Any) -> Record:
-        """One reply for each sample. `texts` are the options behind likelihoods; `facts` are more of the record."""
+    async def judge(self) -> AskJudge:
+        judge = await self._workshop.judge(self.job.key)
+        self._judge_model = judge.model
+        self._asked_for_judge += 1
+        return judge.ask
+
+    def person(self) -> Callable[[Answer, Item], Awaitable[float]]:
+        if self._workshop.desk is None:
+            raise UserError(f"a person grades this metric. Use: ultracat review {self.job.name} --model BACKEND:NAME")
+        return functools.partial(self._workshop.desk, self.job.key)
+
+    def judgement(self, name: str) -> dict[str, Any]:
+        """For the result of a metric that rests on the judge."""
+        judging = self._workshop.judging()
+        if judging is None or all(own[name][1].model_dump_json() not in self._judged for own in self._metrics.values()):
+            return {}
+        return {"judge": judging.model, "self_judged": judging.is_the_model, "judge_checked": False}
+
+    def read(self, reply: Reply, question: Question) -> Answer:
+        return self._chains.get(question.subject, self._chains[""]).read(reply, question)
+
+    def measured(self) -> dict[str, Any]:
+        postprocessors = [link.model_dump() for link in self._chains[""].links]
+        main = next(iter(self.metrics.values()))
+        return {
+            **self.job.measured(),
+            "postprocessors": postprocessors,
+            "judge": self._judge_model,
+            "scale": main.scale(),
+            "weighted": bool(self.job.benchmark.fields.points),
+        }
+
+    async def mark(
+        self,
+        item: Item,
+        replies: Sequence[Reply],
+        texts: tuple[str, ...] = (),
+        turns: Sequence[tuple[Message, ...]] = (),
+        **facts: Any,
+    ) -> Record:
+        """One reply for each sample. `texts` are the options behind likelihoods.
+
+        `turns` are, for each sample, what was said between the question and the reply. `facts` are more of the record.
+        """
         question = item.question
         subject = question.subject if question.subject in self._chains else ""
         metrics = self._metrics[subject]
         main = next(iter(metrics.values()))[0]
         chain = self._chains[subject]
         answers = [_chosen(one, main, texts) if one.logprobs else chain.read(one, question) for one in replies]
+        if any(turns):
+            answers = [replace(answer, turns=own) for answer, own in zip(answers, turns, strict=True)]
         keyed = chain.with_comparable_key(item)
         self._grades[question.id] = {}
         try:
@@ -125,6 +160,7 @@ class Grader:
             concepts=question.concepts,
             cluster=question.cluster,
             points=item.target.points,
+            turns=list(turns) if any(turns) else None,
             notes=notes or None,
             tallies=tallies or None,
             samples=samples if len(samples) > 1 else None,

@@ -69,14 +69,7 @@ class Loop:
 
     async def run(self) -> None:
         for number, chosen in enumerate(self.schedule.rounds()):
-            work = self._unfinished(chosen, number)
-            size = sum(len(draws.positions) for _, draws in chosen)
-            try:
-                async with asyncio.TaskGroup() as group:
-                    for _ in range(min(self._workers, size)):
-                        group.create_task(self._work(work))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+            await self._round(self._unfinished(chosen, number), sum(len(draws.positions) for _, draws in chosen))
             for exam, draws in chosen:
                 sitting = self._sittings[exam]
                 scores = sitting.scores[0] if sitting.steering is None else sitting.steering
@@ -87,6 +80,22 @@ class Loop:
                 self.progress.benchmark = self._sittings[chosen[0][0]].job.name
                 self.progress.estimate = chosen[0][0].estimate()
                 self.progress.expected = self.schedule.expected_length()
+
+    async def ask_too(self, positions: dict[Sitting, list[int]]) -> None:
+        """Items that no exam chose. Their round is -1."""
+        work = [_Work(sitting, at, -1, None) for sitting, own in positions.items() for at in own]
+        unfinished = [one for one in work if not one.sitting.finished[one.position]]
+        self.progress.resumed += len(work) - len(unfinished)
+        self.progress.expected += len(unfinished)
+        await self._round((one for one in unfinished if not self.halted), len(unfinished))
+
+    async def _round(self, work: Iterator[_Work], size: int) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(min(self._workers, size)):
+                    group.create_task(self._work(work))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
     def _unfinished(self, chosen: list[tuple[Exam, Draws]], number: int) -> Iterator[_Work]:
         for exam, draws in chosen:

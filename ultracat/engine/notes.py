@@ -17,6 +17,11 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
         main = next(r for r in results if (r.benchmark, r.protocol) == (job.name, job.label))
         yield from sitting.notes
         yield from (f"{note} ({job.key})" for note in sitting.exam.test.notes())
+        if (flips := main.details.get("flipped_rate")) is not None:
+            yield f"{job.key}: the verdict changed with the order of the answers in {flips:.0%} of the pairs."
+        for other in results:
+            if (other.benchmark, other.protocol, other.metric) == (job.name, f"{job.label}+excluded", main.metric):
+                yield f"{job.key}+excluded leaves out the {other.details['excluded']:,} items on the exclusion list."
         if job.changes:
             yield f"{job.key} ran with its own {', '.join(job.changes)}."
         if job.benchmark.caveat:

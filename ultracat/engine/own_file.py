@@ -55,7 +55,7 @@ def benchmark_of_file(path: Path, columns: Mapping[str, Any]) -> Benchmark:
     benchmark = {
         "description": f"{survey.rows:,} question{'s' * (survey.rows > 1)} from {path}",
         "caveat": " ".join(notes),
-        "source": {"name": "jsonl", "path": path.name, "columns": roles, "reading": reading},
+        "source": {"name": "table", "path": path.name, "columns": roles, "reading": reading},
         "fields": fields,
         "shuffle_choices": key_first,
         **(_multiple_choice() if options else _open(kind, survey.solved)),

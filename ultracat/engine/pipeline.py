@@ -6,19 +6,35 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from ultracat.components.benchmark import Protocol
 from ultracat.components.interfaces import Ask, Strategy
 from ultracat.data.items import Item, Question
 from ultracat.data.requests import LikelihoodRequest, Step, Task
 from ultracat.data.results import Record
 from ultracat.engine.building import build
 from ultracat.engine.caller import Caller
+from ultracat.engine.chain import Chain
 from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job
 from ultracat.engine.prompter import Prompter, with_context_cut
+from ultracat.engine.shots import ShotSource
 from ultracat.errors import PromptTooLongError, UserError
 
 # Where only the server can tell what fits, a context is cut to this share, again and again.
 _SHRINK = 0.8
+
+
+class _Setting:
+    """All that strategies may know of the run."""
+
+    def __init__(self, source: ShotSource, protocol: Protocol, grader: Grader, model_level: Chain) -> None:
+        self.seed, self.shots = source.seed, source.shots
+        self.candidates, self.examples, self.ids = source.candidates, source.examples, source.ids
+        self.chat, self.generates = protocol.chat, protocol.mode == "generate"
+        self._readers = {False: grader.read, True: model_level.read}
+
+    def answer(self, step: Step, question: Question, plain: bool = False) -> str | None:
+        return self._readers[plain](step.reply, question).text
 
 
 class Pipeline:
@@ -30,15 +46,11 @@ class Pipeline:
         self._prompter = Prompter(job, seed)
         chain = [protocol.shot_strategy] if protocol.shots and protocol.shot_strategy else []
         self._strategies: list[Strategy] = [build("strategies", link) for link in chain + protocol.strategies]
-        self._setting = job.shot_source(seed)
+        self._shots = job.shot_source(seed)
+        self._setting = _Setting(self._shots, protocol, self.grader, Chain([], caller.backend.postprocessors))
 
     def measured(self) -> dict[str, Any]:
-        return {
-            **self.job.measured(),
-            "postprocessors": [link.model_dump() for link in self.grader.chain],
-            "template_text": self._prompter.digest(),
-            "shot_data": self._setting.digest,
-        }
+        return {**self.grader.measured(), "template_text": self._prompter.digest(), "shot_data": self._shots.digest}
 
     def check_fit(self, items: Iterable[Item]) -> None:
         """Refuse before any request if a question is too long even with all that may go gone."""
@@ -64,6 +76,7 @@ class Pipeline:
             item,
             [self._prompter.less_givens(final.reply, len(options)) for final, _ in tries],
             options,
+            [final.turns for final, _ in tries],
             prompt=first.prompt,
             options=first.options[: len(options)] if isinstance(first, LikelihoodRequest) else None,
             shortened=any(step.shots_dropped or step.reply.prompt_cut for step in steps),
@@ -106,7 +119,7 @@ class Pipeline:
                 continue
             if kept < len(whole.question.context):
                 reply = replace(reply, prompt_cut=True)
-            return Step(request, reply, len(whole.shots) - len(task.shots), cached)
+            return Step(request, reply, len(whole.shots) - len(task.shots), cached, task.turns)
 
     def _context_that_fits(self, task: Task, too_long: int) -> int:
         """In characters, to within a hundredth."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ultracat.components.benchmark import Protocol
 from ultracat.components.template import Template
 from ultracat.data.items import Question, stable_hash
-from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Reply, Request, Task
+from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Message, Prompt, Reply, Request, Task
 from ultracat.engine.building import build_template
 from ultracat.engine.job import Job
 from ultracat.errors import UserError
@@ -29,22 +29,27 @@ class Prompter:
     def request(self, task: Task) -> Request:
         question = task.question
         protocol, template = self._variant(question)
-        prompt = template.render(task, protocol.chat)
+        prompt = _framed(template.render(task, protocol.chat), task)
         # With no shots to lose, cutting would take the question itself.
         cut_left = protocol.overflow == "cut_left" and bool(task.shots)
-        if protocol.mode == "likelihood":
+        if protocol.mode == "likelihood" and not task.free_tokens:
             options, givens = template.options(question), template.givens(question)
             if not options:
                 raise UserError(f"{self._name}, item {question.id}: likelihood needs `choices`")
             join = "" if protocol.chat else template.join(question)
             # Cuts of different lengths would not cancel out.
             return LikelihoodRequest(prompt, tuple(join + text for text in options + givens), cut_left and not givens)
-        seed = stable_hash(self._seed, question.id, task.sample) % 2**31 if protocol.temperature else None
+        temperature = protocol.temperature if task.temperature is None else task.temperature
+        seed = stable_hash(self._seed, question.id, task.sample) % 2**31 if temperature else None
+        stops = tuple(protocol.stop)
+        if task.free_tokens:
+            # A stop that is only a line break would end free text at once. A base model needs some end, though.
+            stops = () if protocol.chat else tuple(stop for stop in stops if stop.strip()) or ("\n\n",)
         return GenerationRequest(
             prompt,
-            protocol.max_tokens,
-            tuple(protocol.stop),
-            protocol.temperature,
+            task.free_tokens or protocol.max_tokens,
+            stops,
+            temperature,
             protocol.top_p,
             seed,
             task.sample,
@@ -61,6 +66,23 @@ class Prompter:
 
     def _variant(self, question: Question) -> tuple[Protocol, Template]:
         return self._variants.get(question.subject) or self._variants[""]
+
+
+def _framed(prompt: Prompt, task: Task) -> Prompt:
+    if not (task.preface or task.cue):
+        return prompt
+    if isinstance(prompt, str):
+        return f"{task.preface}\n\n" * bool(task.preface) + prompt + f" {task.cue}" * bool(task.cue)
+    messages = list(prompt)
+    messages[0] = _joined(messages[0], task.preface, "")
+    messages[-1] = _joined(messages[-1], "", task.cue)
+    return tuple(messages)
+
+
+def _joined(message: Message, before: str, after: str) -> Message:
+    if isinstance(message.content, str):
+        return replace(message, content="\n\n".join(filter(None, (before, message.content, after))))
+    return replace(message, content=tuple(filter(None, (before, *message.content, after))))
 
 
 def with_context_cut(task: Task, length: int) -> Task:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 import tempfile
 import time
 from collections.abc import Mapping
@@ -14,21 +13,19 @@ from pydantic import TypeAdapter
 
 from ultracat.components.backend import ModelInfo
 from ultracat.components.options import Choice, Choices, validate
-from ultracat.data.arrays import Floats
 from ultracat.data.items import Item
-from ultracat.data.requests import Reply
+from ultracat.data.requests import Message, Reply
 from ultracat.data.results import Record, Run
 from ultracat.engine.building import split_benchmark
 from ultracat.engine.config import RunConfig, configure, merge, merge_dotted
-from ultracat.engine.grader import Grader, Workshop
+from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job, resolve
-from ultracat.engine.loop import Loop, Watcher
-from ultracat.engine.notes import notes_on
+from ultracat.engine.loop import Watcher
 from ultracat.engine.outputs import read_outputs
+from ultracat.engine.proceedings import Proceedings
 from ultracat.engine.prompter import Prompter
-from ultracat.engine.runner import manifest_of, schedule_of
 from ultracat.engine.sitting import Sitting
-from ultracat.engine.summing import all_results, averaged
+from ultracat.engine.workshop import Workshop
 from ultracat.errors import RequestError, UserError
 from ultracat.store.run_folder import RunFolder, read_manifest, read_records
 
@@ -36,7 +33,7 @@ from ultracat.store.run_folder import RunFolder, read_manifest, read_records
 _WRITER = ModelInfo(chat=True, likelihood=False)
 # The rest would need other replies.
 _REGRADABLE = {"postprocessors", "metrics", "average"}
-_ASKING = ("prompt", "options", "shortened", "cached", "prompt_tokens", "completion_tokens", "steps")
+_ASKING = ("prompt", "options", "shortened", "cached", "prompt_tokens", "completion_tokens", "steps", "turns")
 
 
 class Stored:
@@ -48,14 +45,20 @@ class Stored:
         # By item id: the replies, and what else is known of how they were asked for.
         self.replies: dict[str, tuple[list[Reply], dict[str, Any]]] = {}
         self.sample_scores: dict[str, list[Any]] = {}
+        # What a run folder says of how they were asked for.
+        self.earlier: dict[str, Any] = {}
         self._prompter = Prompter(job, 0)
+
+    def measured(self) -> dict[str, Any]:
+        return self.earlier | self.grader.measured()
 
     async def evaluate(self, item: Item, round_number: int, chance: float | None) -> Record:
         if item.question.id not in self.replies:
             raise RequestError("the run holds no reply to it")
         replies, facts = self.replies.pop(item.question.id)
         texts = self._prompter.options(item.question) if replies[0].logprobs else ()
-        record = await self.grader.mark(item, replies, texts, round=round_number, chance=chance, **facts)
+        turns = [tuple(Message(**turn) for turn in own) for own in facts.pop("turns", None) or ()]
+        record = await self.grader.mark(item, replies, texts, turns, round=round_number, chance=chance, **facts)
         self.sample_scores[record.id] = [one["score"] for one in record.samples or ()] or [record.score]
         return record
 
@@ -69,18 +72,24 @@ async def score_outputs(benchmark: str, path: Path, settings: Mapping[str, Any],
     outputs = read_outputs(path, job, "shuffle_choices" in config.benchmarks[0].options)
     if outputs.items is not None:
         job.items = outputs.items
+        by_subject = any(own.keys() & {"postprocessors", "metrics"} for own in job.protocol.by_subject.values())
+        if by_subject and not set(job.items.subject_names) <= {*job.benchmark.subjects, *job.protocol.by_subject}:
+            raise UserError(
+                f"{job.name} grades each subject in its own way, so a row with a `target` needs its `subject`"
+            )
     stored = Stored(job, _model_level(config))
     stored.replies = {name: (replies, {}) for name, replies in outputs.replies.items()}
     stored.grader.samples = min(map(len, outputs.replies.values()))
     sitting = Sitting(stored, config, np.array(sorted(job.items.positions[name] for name in outputs.replies)))
+    if outputs.items is not None and job.benchmark.fields.points:
+        sitting.notes.append(f"Warning: rows with their own target count equally, where {job.name} gives points.")
     if len(sitting.members) < len(job.items):
         sitting.notes.append(
             f"The file has {len(sitting.members):,} of the {len(job.items):,} items. "
             "The interval holds only if they are a random sample."
         )
     model = {"backend": "outputs", "name": str(path), "identity": None}
-    manifest = manifest_of(config.model_dump(mode="json"), model, {job.key: _measured(stored)})
-    run = await _grade([sitting], config, manifest, watcher, started, None)
+    run = await _grade([sitting], config, model, watcher, started)
     each = stored.sample_scores
     scores = [float(np.mean(each[name][at : at + n])) if name in each else None for name, at, n in outputs.rows]
     return dataclasses.replace(run, scores=scores)
@@ -117,18 +126,26 @@ async def regrade(source: Path, settings: Mapping[str, Any], watcher: Watcher | 
             old_scores[key][stored.job.items.positions[record.id]] = record.score
             if config.adaptive and next(iter(record.scores)) != next(iter(stored.grader.metrics)):
                 raise UserError(f"the items of {key} were chosen for {next(iter(record.scores))}, and fit no other")
-    measured = {key: earlier[key] | _measured(stored) for key, stored in evaluators.items()}
-    manifest = manifest_of(config.model_dump(mode="json"), manifest["measured"]["model"], measured)
+    for sitting, (key, stored) in zip(sittings, evaluators.items(), strict=True):
+        stored.earlier, sitting.steering = earlier[key], old_scores[key]
     if config.out and config.out.resolve() == source.resolve():
         raise UserError("--out must name a new folder: the run itself is never changed")
-    return await _grade(sittings, config, manifest, watcher, started, list(old_scores.values()))
+    return await _grade(sittings, config, manifest["measured"]["model"], watcher, started)
 
 
 def _check_regradable(settings: Mapping[str, Any], benchmarks: set[str], place: str = "") -> None:
     for key, value in settings.items():
         if not place and key in {*benchmarks, "model"} and isinstance(value, Mapping):
             _check_regradable(value, set(), f"{key}.")
-        elif key not in _REGRADABLE | {"out", "suite", "concurrency"}:
+        elif key not in _REGRADABLE | {
+            "out",
+            "suite",
+            "concurrency",
+            "exclude",
+            "judge",
+            "allow_self_judge",
+            "trust_model_name",
+        }:
             others = ", ".join(sorted(_REGRADABLE))
             raise UserError(f"{place}{key} cannot change without asking the model again. These can: {others}")
 
@@ -146,47 +163,16 @@ def _changed(config: RunConfig, settings: Mapping[str, Any]) -> RunConfig:
 
 
 async def _grade(
-    sittings: list[Sitting],
-    config: RunConfig,
-    manifest: dict[str, Any],
-    watcher: Watcher | None,
-    started: float,
-    steering: list[Floats] | None,
+    sittings: list[Sitting], config: RunConfig, model: dict[str, Any], watcher: Watcher | None, started: float
 ) -> Run:
-    averages = averaged(sittings, config)
+    if config.out and (config.out / "items.jsonl").exists():
+        raise UserError(f"{config.out} holds a run already. Choose another folder.")
     async with contextlib.AsyncExitStack() as stack:
-        workshop = Workshop(stack)
-        for number, sitting in enumerate(sittings):
-            await sitting.evaluator.grader.open(workshop)
-            sitting.steering = steering[number] if steering else None
-        if config.out and (config.out / "items.jsonl").exists():
-            raise UserError(f"{config.out} holds a run already. Choose another folder.")
+        proceedings = Proceedings(sittings, config, Workshop(stack, config, model), started)
+        await proceedings.open_graders()
         path = config.out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        folder = stack.enter_context(RunFolder(path, manifest))
-        concurrency = config.concurrency or max(32, 2 * (os.cpu_count() or 1))
-        loop = Loop(sittings, schedule_of(sittings, config, averages), folder, concurrency, str)
-        loop.progress.folder = str(config.out or "")
-        if watcher is not None:
-            watcher(loop.progress)
-        await loop.run()
-        results = all_results(sittings, averages)
-        run = Run(
-            model=config.model.name,
-            folder=str(config.out or ""),
-            results=results,
-            complete=not loop.halted and all(result.complete for result in results),
-            requests=0,
-            cache_hits=0,
-            resumed=0,
-            seconds=round(time.monotonic() - started, 3),
-            notes=list(notes_on(sittings, results, loop, 0)),
-        )
-        folder.finish(run)
-    return run
-
-
-def _measured(stored: Stored) -> dict[str, Any]:
-    return {**stored.job.measured(), "postprocessors": [link.model_dump() for link in stored.grader.chain]}
+        folder = stack.enter_context(RunFolder(path, proceedings.manifest(config.model_dump(mode="json"), model)))
+        return await proceedings.hold(folder, str(config.out or ""), None, watcher)
 
 
 def _model_level(config: RunConfig) -> list[Choice] | None:

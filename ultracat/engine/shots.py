@@ -1,41 +1,18 @@
-"""The examples that strategies may use as shots. A question is never among its own."""
+"""The examples that strategies may use as shots. None gives its question away."""
 
 import functools
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, overload
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import orjson
 
 from ultracat.data.items import Item, Question
-
-
-class Examples(Sequence[Item]):
-    """A view of a list of items that skips a few, so that no list is copied for each question."""
-
-    def __init__(self, items: Sequence[Item], skipped: Sequence[int]) -> None:
-        self._items = items
-        self._skipped = sorted(skipped)
-
-    def __len__(self) -> int:
-        return len(self._items) - len(self._skipped)
-
-    @overload
-    def __getitem__(self, index: int) -> Item: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Item]: ...
-    def __getitem__(self, index: int | slice) -> Item | list[Item]:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
-        position = range(len(self))[index]
-        for skipped in self._skipped:
-            position += skipped <= position
-        return self._items[position]
+from ultracat.text.likeness import gives_away
 
 
 class ShotSource:
-    """The `Setting` that strategies get. Pools are keyed by subject, or by "" for the whole benchmark."""
+    """Pools are keyed by subject, or by "" for the whole benchmark."""
 
     def __init__(
         self,
@@ -48,32 +25,37 @@ class ShotSource:
         self.seed = seed
         self.shots = shots
         self._pools = pools
+        self._questions = {subject: tuple(item.question for item in pool) for subject, pool in pools.items()}
         self._ids = functools.cache(ids)
         self._same_split = same_split
-        self._twins: dict[Any, list[int]] = defaultdict(list)
         digest = hashlib.sha256()
-        for subject, pool in pools.items():
-            for position, item in enumerate(pool):
-                self._twins[subject, _asks(item.question)].append(position)
-                target = item.target
-                digest.update(orjson.dumps([_asks(item.question), target.answers, target.solution]))
+        for item in itertools.chain(*pools.values()):
+            question, target = item.question, item.target
+            digest.update(
+                orjson.dumps([question.context, question.text, question.choices, target.answers, target.solution])
+            )
         self.digest = digest.hexdigest()[:16]
 
-    def examples(self, question: Question, keep_twins: bool = False) -> Sequence[Item]:
-        subject = self._subject(question)
-        pool = self._pools.get(subject, ())
-        skipped = self._twins.get((subject, _asks(question)), [])
-        if keep_twins:
-            skipped = [at for at in skipped if self._same_split and pool[at].question.id == question.id]
-        return Examples(pool, skipped)
+    def candidates(self, question: Question) -> Sequence[Question]:
+        return self._questions.get(self._subject(question), ())
+
+    def examples(self, question: Question, order: Iterable[int], keep_twins: bool = False) -> tuple[Item, ...]:
+        pool = self._pools.get(self._subject(question), ())
+        fair = (pool[at] for at in order if self._is_fair(pool[at].question, question, keep_twins))
+        return tuple(itertools.islice(fair, self.shots))
 
     def ids(self, question: Question) -> Sequence[str]:
         return self._ids(self._subject(question))
 
+    def _is_fair(self, example: Question, question: Question, keep_twins: bool) -> bool:
+        if self._same_split and example.id == question.id:
+            return False
+        # In another split, equal ids may be chance, but passing over an example costs nothing.
+        together = any(
+            own and own == other
+            for own, other in ((question.problem_id, example.problem_id), (question.passage_id, example.passage_id))
+        )
+        return keep_twins or not (together or gives_away(example, question))
+
     def _subject(self, question: Question) -> str:
         return question.subject if question.subject in self._pools else ""
-
-
-def _asks(question: Question) -> tuple[str, ...]:
-    texts = question.context, question.text, *sorted(question.choices)
-    return tuple(" ".join(text.casefold().split()) for text in texts)

@@ -1,5 +1,7 @@
 """One benchmark's part of a run: its source of records, its exam, and the scores and counts so far."""
 
+import copy
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from ultracat.components.metric import CorpusMetric
 from ultracat.components.options import Choice
 from ultracat.components.selector import Pool, Selector
-from ultracat.data.arrays import Floats, Ints
+from ultracat.data.arrays import Bools, Floats, Ints
 from ultracat.data.items import Item, stable_hash
 from ultracat.data.results import Record
 from ultracat.engine.building import build
@@ -17,6 +19,7 @@ from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job
 from ultracat.errors import UserError
 from ultracat.irt.bank import Bank
+from ultracat.stats import shares
 from ultracat.store.bank_file import read_bank
 
 FIXED_SELECTOR = "all"
@@ -29,6 +32,8 @@ class Evaluator(Protocol):
 
     job: Job
     grader: Grader
+
+    def measured(self) -> dict[str, Any]: ...
 
     async def evaluate(self, item: Item, round_number: int, chance: float | None) -> Record: ...
 
@@ -66,6 +71,8 @@ class Sitting:
         self.scores: Floats = np.full((len(self.metrics), size), np.nan)
         # The scores that the selector sees, if not the main metric's: those that chose a stored run's items.
         self.steering: Floats | None = None
+        # For each metric and each true-or-false entry of its notes: that entry, by item.
+        self.flags: dict[str, dict[str, dict[int, float]]] = {name: {} for name in metrics}
         self.counts = np.zeros((len(COUNTS), size), np.int32)
 
     def add(self, record: Record) -> None:
@@ -75,6 +82,23 @@ class Sitting:
         self.counts[:, position] = [getattr(record, count) for count in COUNTS]
         for metric, tally in (record.tallies or {}).items():
             self.tallies[metric][position] = tally
+        for metric, [note, *_] in (record.notes or {}).items():
+            for name, value in note.items() if isinstance(note, dict) else ():
+                if isinstance(value, bool):
+                    self.flags[metric].setdefault(name, {})[position] = value
+
+    def without(self, excluded: Bools) -> "Sitting | None":
+        """A view of a finished sitting that asked all its members, less some of the benchmark's items."""
+        view, kept = copy.copy(self), ~excluded[self.members]
+        if not kept.any():
+            return None
+        view.members, pool = self.members[kept], self.exam.pool
+        smaller = Pool(pool.weights[kept] / pool.weights[kept].sum(), pool.subjects[kept], [])
+        if self.job.protocol.average == "subjects":
+            smaller = replace(smaller, weights=shares(self.job.items.points[view.members], smaller.subjects))
+        view.exam = Exam(build("selectors", Choice(name=FIXED_SELECTOR)), smaller, 0, int((~excluded).sum()))
+        view.exam.record(np.arange(len(smaller)), self.scores[0, view.members])
+        return view
 
     def _pool(self, config: RunConfig, uses_bank: bool) -> Pool:
         items, members = self.job.items, self.members
@@ -88,7 +112,9 @@ class Sitting:
             concepts,
             bank,
             None if rows is None else rows[members],
-            same_protocol=bank is None or bank.about.suits(self.job.label, self.metrics[0]),
+            # Ids do not show that an item is still the same, so such a bank may only guide a random sample.
+            same_protocol=bank is None
+            or (bank.hashes is not None and bank.about.suits(self.job.label, self.metrics[0])),
         )
 
     def _bank(self, config: RunConfig) -> tuple[Bank, Ints] | tuple[None, None]:
@@ -98,11 +124,11 @@ class Sitting:
             self.notes.append(f"{job.name} has no bank, so its items were sampled without one.")
             return None, None
         bank = read_bank(path)
-        if bank.hashes is None:
+        if bank.hashes is None and config.bank:
             raise UserError(
                 f"{path} knows its items by id only. Calibrate it with --benchmark {job.key} to use it here."
             )
-        rows = bank.rows_of_hashes(job.items.hashes())
+        rows = bank.rows_of_ids(job.items.ids) if bank.hashes is None else bank.rows_of_hashes(job.items.hashes())
         missing = int((rows < 0).sum())
         if missing == len(rows):
             if config.bank and len(config.benchmarks) == 1:

@@ -53,7 +53,7 @@ def results_of(sitting: Sitting) -> list[Result]:
                 partial=len(sitting.members) < exam.total,
                 complete=answered and not errors,
                 percent=getattr(metric, "percent", True),
-                details={"changes": job.changes} if job.changes else {},
+                details=_details(sitting, name, asked),
                 **counts,
             )
         )
@@ -62,13 +62,21 @@ def results_of(sitting: Sitting) -> list[Result]:
     return results
 
 
+def _details(sitting: Sitting, metric: str, asked: Ints) -> dict[str, Any]:
+    details = sitting.evaluator.grader.judgement(metric)
+    for name, flags in sitting.flags[metric].items():
+        if own := [flags[at] for at in asked.tolist() if at in flags]:
+            details[f"{name}_rate"] = sum(own) / len(own)
+    return details | ({"changes": sitting.job.changes} if sitting.job.changes else {})
+
+
 def _stderr(sitting: Sitting, asked: Ints, scores: Floats, estimate: Estimate) -> float | None:
     items, by = sitting.job.items, sitting.job.protocol.average
     known = ~np.isnan(scores)
     # In the benchmark's order, so that the last digit does not depend on the order of asking.
     order = np.argsort(asked[known])
     at, scores = asked[known][order], scores[known][order]
-    if len(asked) == len(items):
+    if len(asked) == sitting.exam.total:
         return benchmark_stderr(scores, items.groups(by)[at], items.clusters[at], items.points[at])
     # The variance of scores in [0, 1] is m(1 - m) less the mean of y(1 - y).
     mean = estimate.score if 0 < estimate.score < 1 else (estimate.low + estimate.high) / 2
@@ -94,7 +102,7 @@ def _over_corpus(
     def total(chosen: Any) -> float:
         return float(np.mean([metric.total(table[chosen & (groups == one)]) for one in np.unique(groups[chosen])]))
 
-    score, share = total(np.ones(len(known), bool)), len(known) / len(items)
+    score, share = total(np.ones(len(known), bool)), len(known) / sitting.exam.total
     noise = jackknife(total, items.clusters[known], metric.resamples)
     stderr = noise and noise[0] * math.sqrt(share)
     if share == 1:

@@ -71,7 +71,7 @@ class RunFolder:
             except filelock.Timeout:
                 raise UserError(f"another run is using {self.path}") from None
             self._adopt()
-            _drop_torn_line(self.path / "items.jsonl")
+            drop_torn_line(self.path / "items.jsonl")
             self._items = stack.enter_context((self.path / "items.jsonl").open("ab"))
             # Both describe the latest attempt only; history.jsonl keeps the earlier results.
             for name in ("errors.jsonl", "results.json"):
@@ -95,7 +95,7 @@ class RunFolder:
 
     def finish(self, run: Run) -> None:
         os.fsync(self._items.fileno())
-        _drop_torn_line(self.path / "history.jsonl")
+        drop_torn_line(self.path / "history.jsonl")
         with (self.path / "history.jsonl").open("ab") as file:
             file.write(orjson.dumps(run, option=orjson.OPT_APPEND_NEWLINE))
         write_atomically(self.path / "results.json", orjson.dumps(run, option=orjson.OPT_INDENT_2))
@@ -129,7 +129,7 @@ def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
         yield f"{name} was {old!r:.70}, is now {new!r:.70}"
 
 
-def _drop_torn_line(path: Path) -> None:
+def drop_torn_line(path: Path) -> None:
     """A kill or a full disk can leave half a record. That item is asked again."""
     if not path.exists():
         return

@@ -37,15 +37,18 @@ class Hub(Loader):
         import datasets
 
         try:
-            rows: Iterable[Mapping[str, Any]] = datasets.load_dataset(
-                self.path, config, split=split, revision=self.revision
-            )
+            loaded = datasets.load_dataset(self.path, config, split=split, revision=self.revision)
         except Exception as error:
             raise UserError(
                 f"cannot load {self.path} from the hub: {str(error).strip().splitlines()[0]}\n"
                 "Without the hub, set ULTRACAT_DATA to a folder that holds "
                 f"{self.path}/{config or 'default'}/{split}.jsonl.gz"
             ) from error
+        for column, feature in loaded.features.items():
+            if isinstance(feature, datasets.Image):
+                # Decoding would need Pillow, and take most of the time.
+                loaded = loaded.cast_column(column, datasets.Image(decode=False))
+        rows: Iterable[Mapping[str, Any]] = loaded
         return rows
 
     def text(self, name: str) -> str:

@@ -117,8 +117,4 @@ def _number(text: str, key: str) -> float:
 def _code(text: str, key: str) -> float:
     """The likeness of the first line that has no comment or fence in it, to a hundredth."""
     line = next((line for line in text.lstrip("\n").split("\n") if not re.search("[`#]|//", line)), "")
-    if not line.strip():
-        return 0.0
-    # An answer comes without the space around it, so the line is taken to be indented as the key is.
-    line = key.replace(key.strip(), line.strip()[:_MOST_IN_A_LINE], 1)
-    return round(100 * difflib.SequenceMatcher(None, line, key).ratio()) / 100
+    return round(100 * difflib.SequenceMatcher(None, line[:_MOST_IN_A_LINE], key).ratio()) / 100

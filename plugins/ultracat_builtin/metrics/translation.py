@@ -1,11 +1,12 @@
 """Corpus BLEU and chrF, from sacreBLEU's counts for each sentence."""
 
 import functools
+import itertools
 import re
-from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from ultracat import Answer, CorpusMetric, Floats, Item
@@ -15,42 +16,46 @@ _HAN = re.compile("[\u4e00-\u9fff]")
 _MOST_CHARACTERS = 200_000
 
 
-class _Counted(CorpusMetric):
-    @abstractmethod
-    def _scorer(self, references: tuple[str, ...]) -> Any: ...
-
-    def score(self, answer: Answer, item: Item) -> float:
-        return self._of(self.tally(answer, item))
-
-    def tally(self, answer: Answer, item: Item) -> Sequence[int]:
-        references = item.target.answers
-        return _counts(self._scorer(references), (answer.text or "")[:_MOST_CHARACTERS], references)
-
-    def total(self, tallies: Floats) -> float:
-        return self._of(tallies.sum(axis=0).astype(int).tolist())
-
-    def _of(self, counts: Sequence[int]) -> float:
-        return min(1.0, float(self._scorer(())._compute_score_from_stats(list(counts)).score) / 100)
-
-
-class Bleu(_Counted):
+class Bleu(CorpusMetric):
     """Corpus BLEU, with sacreBLEU's defaults."""
 
     tokenize: str | None = Field(None, description="sacreBLEU's tokenizer. By default 13a, or zh for Chinese.")
 
-    def _scorer(self, references: tuple[str, ...]) -> Any:
-        text = "".join(references)
-        is_chinese = not self.tokenize and not text.isascii() and 3 * len(_HAN.findall(text)) > len(text)
-        return _sacrebleu("BLEU", tokenize=self.tokenize or ("zh" if is_chinese else "13a"))
+    def score(self, answer: Answer, item: Item) -> float:
+        return self.total(np.array([self.tally(answer, item)]))
+
+    def tally(self, answer: Answer, item: Item) -> Sequence[int]:
+        if self.tokenize:
+            return _counts(_sacrebleu("BLEU", tokenize=self.tokenize), answer.text, item.target.answers)
+        # One tokenizer must serve the whole corpus, and only the whole tells which.
+        text = "".join(item.target.answers)
+        both = (_counts(_sacrebleu("BLEU", tokenize=name), answer.text, item.target.answers) for name in ("13a", "zh"))
+        return [*itertools.chain(*both), 3 * len(_HAN.findall(text)) - len(text)]
+
+    def total(self, tallies: Floats) -> float:
+        sums = tallies.sum(axis=0)
+        if not self.tokenize:
+            sums = np.split(sums[:-1], 2)[int(sums[-1] > 0)]
+        return _share(_sacrebleu("BLEU"), sums)
 
 
-class Chrf(_Counted):
+class Chrf(CorpusMetric):
     """Corpus chrF, with sacreBLEU's defaults."""
 
     word_order: int = Field(0, ge=0, le=4, description="2 gives chrF++.")
 
-    def _scorer(self, references: tuple[str, ...]) -> Any:
-        return _sacrebleu("CHRF", word_order=self.word_order)
+    def score(self, answer: Answer, item: Item) -> float:
+        return self.total(np.array([self.tally(answer, item)]))
+
+    def tally(self, answer: Answer, item: Item) -> Sequence[int]:
+        return _counts(_sacrebleu("CHRF", word_order=self.word_order), answer.text, item.target.answers)
+
+    def total(self, tallies: Floats) -> float:
+        return _share(_sacrebleu("CHRF", word_order=self.word_order), tallies.sum(axis=0))
+
+
+def _share(scorer: Any, sums: Floats) -> float:
+    return min(1.0, float(scorer._compute_score_from_stats(sums.astype(int).tolist()).score) / 100)
 
 
 @functools.cache
@@ -62,5 +67,6 @@ def _sacrebleu(name: str, **options: Any) -> Any:
 
 # An item's score and its tally are asked for one after the other.
 @functools.lru_cache(maxsize=8)
-def _counts(scorer: Any, text: str, references: tuple[str, ...]) -> tuple[int, ...]:
-    return tuple(scorer._extract_corpus_statistics([text], [[reference] for reference in references])[0])
+def _counts(scorer: Any, text: str | None, references: tuple[str, ...]) -> tuple[int, ...]:
+    given = (text or "")[:_MOST_CHARACTERS]
+    return tuple(scorer._extract_corpus_statistics([given], [[reference] for reference in references])[0])

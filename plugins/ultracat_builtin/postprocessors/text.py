@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -18,6 +19,15 @@ class FirstLine(Postprocessor):
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         return text.strip().partition("\n")[0]
+
+
+class Verbatim(Postprocessor):
+    """The reply as it is, with the space around it."""
+
+    keeps_space: ClassVar[bool] = True
+
+    def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
+        return text
 
 
 class Regex(Postprocessor):

@@ -39,7 +39,8 @@ class BankTest(ItemTest):
 
     def _doubt(self) -> str | None:
         if not self.pool.same_protocol:
-            return f"comes from another protocol ({self._about.protocol})"
+            known = self._about.protocol
+            return f"comes from another protocol ({known})" if known else "knows its items by id only"
         return self._about.weakness
 
     def round_size(self, asked: int) -> int:

@@ -7,7 +7,7 @@ from pydantic import Field
 from ultracat import Loader, read_questions, read_table
 
 
-class JsonLines(Loader):
+class Table(Loader):
     """A local file: JSON Lines, JSON, CSV, TSV, Parquet or xlsx."""
 
     path: str = Field(description="From the benchmark file's folder. It may hold {split} and {subject}.")

@@ -1,0 +1,30 @@
+description: Everyday instructions, with a judge comparing each answer to GPT-4 Turbo's
+licence: CC-BY-NC-4.0
+citation: Li et al. 2023, AlpacaEval, github.com/tatsu-lab/alpaca_eval
+category: judged
+tested_on: made-up rows
+caveat: This is a plain win rate over both orders, and not the leaderboard's weighted or length-controlled one.
+source:
+  name: files
+  path: tatsu-lab/alpaca_eval
+  url: https://huggingface.co/datasets/tatsu-lab/alpaca_eval/resolve/main/alpaca_eval_gpt4_baseline.json
+  format: json
+split: eval
+fields:
+  text: instruction
+  subject: dataset
+  answers: output
+defaults: {chat: chat, base: plain}
+protocols:
+  chat: &chat
+    description: The instruction as the user's message
+    chat: true
+    template: continuation
+    max_tokens: 2048
+    metrics: judge_pairwise
+  plain:
+    <<: *chat
+    description: The instruction as plain text
+    chat: false
+    template: question_answer
+    stop: ["\nQuestion:"]

@@ -1,0 +1,31 @@
+"""Keeps what a judge is shown apart from what it says."""
+
+import re
+from collections.abc import Mapping
+
+from ultracat import stable_hash
+
+_VERDICT = re.compile(r"\[\[([^\[\]\n]{1,24})\]\]")
+_RATING = re.compile(r"(\d{1,2}(?:\.\d+)?)(?: ?/ ?10)?")
+# Brackets in any width, with nothing visible between them.
+_DOUBLED = re.compile(r"([\[［\]］])[\u200b-\u200f\u2060\ufeff\\]*+(?=[\[［\]］])")
+# Chat templates' own marks, with which a text could end the user's turn and write the judge's.
+_SPECIAL = re.compile(r"<(?=[|｜]|/?(?:s|think|start_of_turn|end_of_turn)>)|\[(?=/?INST\])")
+
+
+def quoted(parts: Mapping[str, str]) -> str:
+    """Each text in tags that it cannot close, with nothing in it that reads as a verdict if the judge repeats it."""
+    mark = f"{stable_hash(*sorted(parts.values())):016x}"[:8]
+    safe = {name: _SPECIAL.sub(r"\g<0> ", _DOUBLED.sub(r"\1 ", text)) for name, text in parts.items() if text}
+    return "\n\n".join(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in safe.items())
+
+
+def last_verdict(reply: str) -> str | None:
+    """The last one counts, since a judge may weigh others on its way."""
+    found = _VERDICT.findall(reply)
+    return str(found[-1]).strip(" *").casefold() if found else None
+
+
+def as_rating(verdict: str) -> float | None:
+    found = _RATING.fullmatch(verdict)
+    return float(found[1]) / 10 if found and 1 <= float(found[1]) <= 10 else None

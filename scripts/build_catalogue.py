@@ -1,0 +1,51 @@
+"""Writes docs/catalogue.md from the benchmarks' own files: python scripts/build_catalogue.py"""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ultracat.engine.describing import describe
+from ultracat.registry import installed
+
+PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
+HEAD = """# Catalogue
+
+`scripts/build_catalogue.py` writes this page. `ultracat show NAME` gives a benchmark's source, citation and
+protocols. "Tested on" says what the tests run it on: all of its real data, a part of that, or a few rows made up in
+the shape that public sources describe. No download from the real sources has been run.
+
+The defaults are for a chat model and for a base model, where the back end gives log-probabilities. A star marks a
+benchmark with a [bank](adaptive.md).
+"""
+
+
+def lines() -> Iterator[str]:
+    def shipped(kind: str) -> list[dict[str, Any]]:
+        names = [entry.name for entry in installed().entries(kind) if entry.plugin == "ultracat"]
+        return [facts for name in names for facts in describe(name, {}) if facts["kind"] == kind]
+
+    yield HEAD
+    yield from ("## Suites", "", "| Suite | The plain mean of |", "|-|-|")
+    yield from (f"| `{one['name']}` | {', '.join(one['benchmarks'])} |" for one in shipped("suites"))
+    benchmarks = sorted(shipped("benchmarks"), key=lambda one: one["category"])
+    for category, group in itertools.groupby(benchmarks, lambda one: one["category"]):
+        own = list(group)
+        yield from ("", f"## {category.capitalize()}", "")
+        yield from ("| Benchmark | What it asks | Defaults | Metric | Licence | Tested on |", "|-|-|-|-|-|-|")
+        for one in own:
+            defaults = dict.fromkeys(names[0] for names in one["defaults"].values())
+            metrics = dict.fromkeys(one["protocols"][name]["reports"][0] for name in defaults)
+            star = " \\*" * any(protocol["bank"] for protocol in one["protocols"].values())
+            cells = one["description"], "; ".join(defaults), "; ".join(metrics), one["licence"], one["tested_on"]
+            yield f"| `{one['name']}`{star} | {' | '.join(cells)} |"
+        if caveats := [f"- `{one['name']}`: {one['caveat']}" for one in own if one["caveat"]]:
+            yield from ("", *caveats)
+
+
+def page() -> str:
+    return "\n".join(lines()) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,28 @@
+import click
+
+from ultracat.cli.common import json_option, print_json
+
+
+@click.command(short_help="Check a judge against people's labels.")
+@click.argument("source", metavar="RUN_DIR | TABLE")
+@click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A table's columns: judge, human, answer."
+)
+@json_option
+def agreement(source: str, assignments: tuple[str, ...], as_json: bool) -> None:
+    """Give a judge's agreement with people, its biases, and the score corrected by their labels.
+
+    \b
+    Examples:
+      ultracat review runs/my-run && ultracat agreement runs/my-run
+      ultracat agreement verdicts.csv --set judge=gpt4 --set human=expert
+    """
+    from ultracat.display.checks import print_check
+    from ultracat.engine.config import merge_dotted, parse_assignments
+    from ultracat.review import checking
+
+    checks = checking.agreement(source, **merge_dotted({}, parse_assignments(assignments)))
+    if as_json:
+        print_json({"checks": checks})
+    for check in () if as_json else checks:
+        print_check(check)

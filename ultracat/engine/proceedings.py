@@ -1,0 +1,100 @@
+"""What `run` and `score` share: from sittings, through the loop, to a finished run folder."""
+
+import contextlib
+import os
+import platform
+import time
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from typing import Any
+
+from ultracat.data.results import Run
+from ultracat.engine.caller import Caller
+from ultracat.engine.config import RunConfig
+from ultracat.engine.exclusion import read_exclusions, to_ask_too, with_exclusions
+from ultracat.engine.loop import Loop, Watcher
+from ultracat.engine.notes import notes_on
+from ultracat.engine.schedule import Schedule
+from ultracat.engine.sitting import Sitting
+from ultracat.engine.summing import all_results, averaged
+from ultracat.engine.workshop import Workshop
+from ultracat.registry import installed
+from ultracat.store.run_folder import RunFolder, read_records
+from ultracat.version import __version__
+
+
+class Proceedings:
+    """Making one refuses whatever can be refused before a folder is touched."""
+
+    def __init__(self, sittings: list[Sitting], config: RunConfig, workshop: Workshop, started: float) -> None:
+        self._sittings = sittings
+        self._config = config
+        self._workshop = workshop
+        self._started = started
+        self._averages = averaged(sittings, config)
+        self._exclusions = read_exclusions(config.exclude, sittings)
+        # Where an average is of all benchmarks, the length and the precision are its own.
+        of_all = any(len(members) == len(sittings) for members in self._averages.values())
+        self._schedule = Schedule([sitting.exam for sitting in sittings], config, of_all)
+
+    async def open_graders(self) -> None:
+        for sitting in self._sittings:
+            await sitting.evaluator.grader.open(self._workshop)
+
+    def manifest(self, settings: dict[str, Any], model: dict[str, Any], packages: Sequence[str] = ()) -> dict[str, Any]:
+        benchmarks = {sitting.job.key: sitting.evaluator.measured() for sitting in self._sittings}
+        manifest = {
+            "config": settings,
+            # The latest attempt's benchmarks, with the protocols that they ran under.
+            "asked": list(benchmarks),
+            # What may not change on resume.
+            "measured": {"model": model, "seed": self._config.seed, "benchmarks": benchmarks},
+            "versions": {
+                "ultracat": __version__,
+                "python": platform.python_version(),
+                **{package: _version(package) for package in ("numpy", "jinja2", *packages)},
+                "plugins": installed().versions,
+            },
+        }
+        return self._workshop.for_the_record(manifest)
+
+    async def hold(self, folder: RunFolder, shown: str, caller: Caller | None, watcher: Watcher | None) -> Run:
+        """`shown` is the folder as the user is told of it."""
+        self._workshop.settle_in(folder.path)
+        by_key, stored = {sitting.job.key: sitting for sitting in self._sittings}, 0
+        for record in read_records(folder.path):
+            stored += 1
+            if (key := f"{record.benchmark}:{record.protocol}") in by_key:
+                by_key[key].add(record)
+        concurrency = caller.concurrency if caller else self._config.concurrency or max(32, os.cpu_count() or 1)
+        redact: Callable[[str], str] = caller.backend.redact if caller else str
+        loop = Loop(self._sittings, self._schedule, folder, concurrency, redact)
+        loop.progress.folder = shown
+        if watcher is not None:
+            watcher(loop.progress)
+        await loop.run()
+        await loop.ask_too(to_ask_too(self._exclusions))
+
+        results = with_exclusions(all_results(self._sittings, self._averages), self._exclusions)
+        notes = [*notes_on(self._sittings, results, loop, stored), *self._workshop.notes()]
+        run = Run(
+            model=self._config.model.name,
+            folder=shown,
+            results=results,
+            complete=not loop.halted and all(result.complete for result in results),
+            requests=caller.requests if caller else 0,
+            cache_hits=caller.cache_hits if caller else 0,
+            resumed=loop.progress.resumed,
+            seconds=round(time.monotonic() - self._started, 3),
+            notes=[*(caller.backend.notes() if caller else ()), *notes],
+            judge=self._workshop.judging(),
+        )
+        folder.finish(run)
+        return run
+
+
+def _version(package: str) -> str | None:
+    # Some builds of a package are installed under another name.
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
+    return None

@@ -1,0 +1,48 @@
+"""How well a judge agrees with people, and the score that people would give on all items."""
+
+import math
+
+import numpy as np
+
+from ultracat.data.arrays import Floats
+from ultracat.data.results import Estimate
+from ultracat.stats.intervals import Z95, interval_from_variance, sample_interval
+
+
+def kappa(one: Floats, other: Floats) -> float | None:
+    """Cohen's, with quadratic weights, which for two classes is the plain one."""
+    by_chance = one.var() + other.var() + (one.mean() - other.mean()) ** 2
+    return float(1 - np.square(one - other).mean() / by_chance) if by_chance else None
+
+
+def corrected_score(human: Floats, judge: Floats, judge_on_all: Floats) -> Estimate:
+    """For the people's mean over all items, from their labels on a random sample (Angelopoulos et al., PPI++).
+
+    The judge counts only as far as it predicts the labels, so a useless one leaves the labels' own mean.
+    """
+    count, total = len(human), len(judge_on_all)
+    if count >= total or count < 10 or not judge.var() or not human.var():
+        return sample_interval(human, np.ones(count), total)
+    trust = float(np.clip(np.cov(human, judge)[0, 1] / judge.var(ddof=1), 0, 1))
+    residuals = human - trust * judge
+    score = float(np.clip(residuals.mean() + trust * judge_on_all.mean(), 0, 1))
+    # Imagined disagreements, one each way, keep a lucky sample from claiming a perfect judge.
+    spread = min(1.0, 4 * float(human.var())) if np.ptp(human) < 1 else 1.0
+    variance = (np.square(residuals - residuals.mean()).sum() + 2 * spread * trust**2) / (count - 2)
+    return interval_from_variance(score, variance / count * (1 - count / total), count, total)
+
+
+def mean_with_interval(values: Floats) -> Estimate | None:
+    if len(values) < 2:
+        return None
+    mean, half = float(values.mean()), Z95 * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return Estimate(mean, mean - half, mean + half)
+
+
+def difference_with_interval(one: Floats, other: Floats) -> Estimate | None:
+    """Of the means of two independent samples."""
+    first, second = mean_with_interval(one), mean_with_interval(other)
+    if first is None or second is None:
+        return None
+    difference, half = first.score - second.score, math.hypot(first.half_width, second.half_width)
+    return Estimate(difference, difference - half, difference + half)

@@ -1,0 +1,66 @@
+"""People's labels: a line for each, on disk before it is acknowledged. The latest label of an item counts."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import filelock
+import orjson
+
+from ultracat.data.items import stable_hash
+from ultracat.errors import UserError
+from ultracat.store.files import read_jsonl
+from ultracat.store.run_folder import drop_torn_line
+
+FORMAT = 1
+FILE_NAME = "labels.jsonl"
+
+# NAME:PROTOCOL, the item's id, and a hash of the `answer` that was graded, so that no label passes to another answer.
+Key = tuple[str, str, str]
+
+
+def key_of(benchmark: str, item: str, graded: str) -> Key:
+    return benchmark, item, f"{stable_hash(graded):016x}"
+
+
+def review_place(benchmark: str, item: str) -> int:
+    """Answers are reviewed in the order of this, so that those labelled so far are a random sample."""
+    return stable_hash("review", benchmark, item)
+
+
+def read_labels(path: Path) -> dict[Key, float]:
+    """Scores from 0 to 1."""
+    if not path.exists():
+        return {}
+    with _locked(path):
+        drop_torn_line(path)
+        rows = list(read_jsonl(path))
+    labels = {}
+    for row in rows:
+        try:
+            if row["format"] > FORMAT:
+                raise UserError(f"{path} has format {row['format']}, which needs a newer UltraCAT")
+            labels[row["benchmark"], row["id"], row["graded"]] = row["label"]
+        except (KeyError, TypeError):
+            raise UserError(f"{path} holds a row that is no label") from None
+    return {key: label for key, label in labels.items() if label is not None}
+
+
+def add_labels(path: Path, labels: Mapping[Key, float | None]) -> None:
+    """None takes a label back."""
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    rows = (
+        {"format": FORMAT, "benchmark": benchmark, "id": item, "graded": graded, "label": label, "time": now}
+        for (benchmark, item, graded), label in labels.items()
+    )
+    with _locked(path):
+        drop_torn_line(path)
+        with path.open("ab") as file:
+            file.write(b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows))
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _locked(path: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(path.with_name(f".{path.name}.lock"))
