@@ -62,7 +62,8 @@ def test_shots_are_folded_and_later_turns_are_shown(chat):
     turns = {"name": "multi_turn", "turns": ["Sure?"]}
     deck = deck_of(sums(6, protocol={"shots": 2, "chat": chat, "strategies": [turns]}), lambda prompt: "So: 7")
     card = deck.card(0)
-    assert texts(card, "question") == [f"Question: What is {deck.keys[0][1]} + 1000?\nAnswer:", "So: 7", "Sure?"]
+    assert texts(card, "question") == [f"Question: What is {deck.keys[0][1]} + 1000?\nAnswer:", "Sure?"]
+    assert texts(card, "earlier") == ["So: 7"]
     assert texts(card, "folded")[0].count("Question:") == 2
     assert (texts(card, "reply"), texts(card, "remark")) == (["So: 7"], ["7"])
 

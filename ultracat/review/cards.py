@@ -11,7 +11,7 @@ from ultracat.errors import UserError
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    place: Literal["folded", "question", "reference", "reply", "remark", "item"]
+    place: Literal["folded", "question", "earlier", "reference", "reply", "remark", "item"]
     title: str
     text: str
 
@@ -75,7 +75,7 @@ def lettered(choices: Iterable[str]) -> str:
 
 
 def turn_part(role: str, content: str) -> Part:
-    return Part("question", "Earlier reply" if role == "assistant" else "Question", content)
+    return Part("earlier", "Earlier reply", content) if role == "assistant" else Part("question", "Question", content)
 
 
 def reference_parts(answers: Sequence[str], solution: str) -> list[Part]:

@@ -81,13 +81,13 @@ def _row_key(key: Key) -> str:
 
 
 def _texts(card: Card) -> dict[str, str]:
-    def joined(place: str) -> str:
-        parts = [part for part in card.parts if part.place == place]
+    def joined(*places: str) -> str:
+        parts = [part for part in card.parts if part.place in places]
         return "\n\n".join(f"{part.title}:\n" * (len(parts) > 1) + part.text for part in parts)
 
     replies = [part.text for part in card.parts if part.place == "reply"]
     texts = dict(zip(_ANSWERS[len(replies) > 1 :], replies, strict=False))
-    texts |= {"question": joined("question"), "read_as": joined("remark"), "reference": joined("reference")}
+    texts |= {"question": joined("question", "earlier"), "read_as": joined("remark"), "reference": joined("reference")}
     return {name: _fitted(text) for name, text in texts.items()}
 
 

@@ -2,6 +2,8 @@
 
 const POLL_MILLISECONDS = 200;
 const LONG_QUESTION = 3000;
+const LONG_EXTRACT = 300;
+const FENCED = /(```[^]*?```)/;
 // Characters that are invisible, or that reorder the text around them.
 const UNSEEN = /([\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff\u{e0000}-\u{e007f}])/u;
 const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", Backspace: "⌫" };
@@ -71,13 +73,21 @@ function select(option) {
   showControls();
 }
 
-function partOf({ place, title, text }) {
-  const body = element("div", "text");
+function revealed(text, className) {
+  const span = element("span", className);
   text.split(UNSEEN).forEach((piece, index) => {
     const code = () => piece.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
-    body.append(index % 2 ? element("span", "unseen", `U+${code()}`) : piece);
+    span.append(index % 2 ? element("span", "unseen", `U+${code()}`) : piece);
   });
-  if (place === "folded") return element("details", "part folded", element("summary", "", title), body);
+  return span;
+}
+
+function partOf({ place, title, text }) {
+  const body = element("div", "text");
+  text.split(FENCED).forEach((piece, index) => body.append(revealed(piece, index % 2 ? "code" : "")));
+  // A long extract mostly repeats the reply above it.
+  const repeats = place === "remark" && view.mode === "answers" && text.length > LONG_EXTRACT;
+  if (place === "folded" || repeats) return element("details", "part folded", element("summary", "", title), body);
   if (place === "question" && text.length > LONG_QUESTION) {
     body.classList.add("long");
     title += " (scroll up for its start)";
@@ -92,8 +102,8 @@ function cardOf({ heading, parts }) {
   const top = element("h1", "", place, heading);
   if (view.mode === "findings") return [top, ...of("remark"), columns(...of("item"))];
   const isPair = parts.filter((part) => part.place === "reply").length > 1;
-  if (isPair) return [top, ...of("folded", "question"), columns(...of("reply"))];
-  const left = element("div", "", ...of("folded", "question", "reference"));
+  if (isPair) return [top, ...of("folded", "question", "earlier"), columns(...of("reply"))];
+  const left = element("div", "", ...of("folded", "question", "earlier", "reference"));
   return [top, columns(left, element("div", "", ...of("reply", "remark")))];
 }
 
@@ -157,8 +167,8 @@ function showControls() {
     options.push(button("Enter", "Submit", () => label(chosen), Boolean(chosen)));
     moves.push("A mark is final once it is submitted.");
   }
-  const folded = document.querySelector("details");
-  if (folded) moves.push(button("e", "Examples", () => folded.toggleAttribute("open")));
+  const folded = document.querySelectorAll("details");
+  if (folded.length) moves.push(button("e", "Expand", () => folded.forEach((part) => part.toggleAttribute("open"))));
   $("ask").textContent = card?.ask ?? "";
   $("options").replaceChildren(...options);
   $("moves").replaceChildren(...moves);
