@@ -3,7 +3,7 @@ licence: Apache-2.0
 citation: Zheng et al. 2023, arXiv 2306.05685
 category: judged
 tested_on: real data
-caveat: A tenth of the percentage is the mean rating. The judge's prompt is not the authors', so published ratings may differ.
+caveat: A tenth of the percentage is the mean rating. Published ratings come from the authors' own prompt for GPT-4, and may differ.
 source:
   name: mt_bench
   path: ../authors/mt_bench
