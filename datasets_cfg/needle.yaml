@@ -20,9 +20,11 @@ protocols:
     chat: true
     template: needle
     max_tokens: 32
+    postprocessors: [{name: regex, pattern: "(?s).+", remove: ","}]
     metrics: contains
   zero-shot:
     description: A base model completes the hidden sentence
     template: {name: needle, cue: true}
     max_tokens: 16
+    postprocessors: [{name: regex, pattern: "(?s).+", remove: ","}]
     metrics: contains

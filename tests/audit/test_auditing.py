@@ -188,7 +188,10 @@ def test_the_command_and_its_files():
     assert json.loads(CliRunner().invoke(audit, [path, "--json"]).stdout) == written
     rows = list(csv.DictReader(Path("list.csv").read_text("utf-8-sig").splitlines()))
     assert sorted((row["benchmark"], row["id"]) for row in rows) == [("exam", "1"), ("exam", "2"), ("exam", "3")]
-    assert write_exclusions(Path("list.csv"), "exam", [{"kind": "suspect_key", "items": ["4"], "likelihood": 0.3}]) == 1
+    assert (
+        write_exclusions(Path("list.csv"), "exam", [{"kind": "suspect_key", "items": ["4"], "likelihood": 0.3}], {})
+        == 1
+    )
     with pytest.raises(UserError, match="in use"):
         audit_benchmark(path, export=path)
 
@@ -201,3 +204,16 @@ def test_known_faults_in_public_data(data):
     assert {one.kind for one in found.findings} == {"suspect_key"}
     assert len(found.findings) >= 50
     assert sum(one.items[0] in faulty for one in found.findings[:50]) >= 40
+
+
+def test_faults_of_a_teachers_sheet():
+    Path("exam.csv").write_text(
+        "question,answer,shot\n"
+        "Capital of Peru?,Lima,Q: Capital of Peru? A: Lima\n"
+        "Name the longest river in Africa.,Nile,Q: Capital of Chad? A: x\n"
+        "Name the longest river in Africa. [2 marks],Nile,\n"
+        "Study the map and name the river marked P.,Po,\n"
+        "(b) Hence find the value of k.,3,\n"
+    )
+    found = {(one.kind, *one.items) for one in audit_benchmark("exam.csv", shots="shot").findings}
+    assert found == {("leak", "0"), ("duplicate", "1", "2"), ("unsolvable", "3"), ("unsolvable", "4")}

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import Script, write_benchmark
-from ultracat import Question, Reply
+from ultracat import Item, Question, Reply, Target
 from ultracat.components.options import Choice
 from ultracat.engine.building import find_benchmark
 from ultracat.engine.chain import Chain
@@ -155,3 +155,69 @@ def test_a_key_names_an_option_in_any_usual_way(key):
     rows = [{"question": "Where?", "choices": CITIES, "answer": key}]
     benchmark = write_benchmark(rows, protocol={"postprocessors": "letter"}, fields=fields)
     assert [Script(lambda prompt, one=one: one).run(benchmark).results[0].score for one in "AB"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Let's work out the answer:\n\n16 - 3 - 4 = 9 eggs left.\n9 * 2 = 18 dollars.\n\nShe makes $18 a day.", "18"),
+        ("How to get the answer:\n\n1. Eggs: 16 - 7 = 9\n2. Money: 9 * 2 = 18\n\nShe makes **$18** a day.", "18"),
+        ("Answer: She has 16 eggs, uses 7, so 9 remain. 9*2 = 18 dollars.", "18"),
+        ("Answer: 9 * 2 = 18\nCheck: 18 / 2 = 9", "18"),
+        ("Answer: 18\n16 - 7 = 9", "18"),
+        ("**Answer:** From 9 eggs she gets **$18** of her $20.", "18"),
+        ("**Final Answer:** She makes $18 by selling 9 eggs at $2 each.", "18"),
+        ("She needs 18 cups for 20 chickens.", "18"),
+        ("After 3 days, she has 18 left.", "18"),
+        ("The 3 boys paid for it with $18.", "18"),
+        ("The answer is 17. Wait, that's wrong. Actually it's 18.", "18"),
+        ("The answer is 0.5 or 1/2.", "0.5"),
+        ("The answer is 18 or 19.", None),
+        ("The answer is not 18.", None),
+        ("\\boxed{- 10}", "-10"),
+        ("\\boxed{18 \\text{ cm}^2}", "18"),
+        ("\\boxed{18^\\circ}", "18"),
+        ("\\boxed{\\sqrt{18}}", "\\sqrt{18}"),
+        ("\\boxed{18^2}", "18^2"),
+    ],
+)
+def test_a_number_is_read_as_a_person_reads_it(text, expected):
+    assert number(text) == expected
+
+
+def test_a_number_that_the_question_gave_is_not_the_result():
+    chain, question = Chain([Choice(name="number")]), Question("0", "What do 3 apples cost?")
+    assert chain.read(Reply("He gets 3 apples for $18."), question).text == "18"
+    assert chain.with_comparable_key(Item(question, Target(("3 * 6 = 18\n#### 18",)))).target.answers == ("18",)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *((text, "B") for text in ("Therefore, **B**.", "Hm.\nSo, B.", "Ending B", "B选项正确。", "说法错误的是B。")),
+        ("答案不是A，而是B", "B"),
+        ("选B。不能选A，因为北京在北方。", "B"),
+        ("Answer: B\n\nIf the question were about France, the answer would be A.", "B"),
+        ("A. Paris is in France.\nB. Rome is in Italy.\n\n**B. Rome**", "B"),
+        *((text, None) for text in ("不选B", "不能选B", "Option B is tempting, but no.")),
+    ],
+)
+def test_more_ways_to_name_a_letter(text, expected):
+    assert letter(text, CITIES) == expected
+
+
+@pytest.mark.parametrize(
+    ("postprocessor", "text", "choices", "expected"),
+    [
+        ("label", "So the answer is $\\boxed{\\text{Yes}}$.", (), "yes"),
+        ("label", "\\boxed{\\text{apple bean}}", (), "apple bean"),
+        ("label", "Based on the passage, yes.", ("no", "yes"), "B"),
+        ("label", "False", ("no", "yes"), "A"),
+        ("boxed", "$\\boxed{4}$ or $\\boxed{5}$", (), "4, 5"),
+        ("boxed", "$\\boxed{0.5}$ or $\\boxed{1/2}$", (), "1/2"),
+        ("first_line", "```text\nParis\n```", (), "Paris"),
+        ("code", "[BEGIN]\ndef f():\n    return 1\n[DONE]", (), "def f():\n    return 1"),
+    ],
+)
+def test_wrappings_are_no_part_of_an_answer(postprocessor, text, choices, expected):
+    assert reader(postprocessor)(text, choices).strip() == expected

@@ -43,3 +43,17 @@ def test_a_list_for_other_items_is_refused(text, message):
     Path("list.csv").write_text(text)
     with pytest.raises(UserError, match=message):
         Script(solver()).run(sums(5), exclude="list.csv")
+
+
+def test_a_list_from_an_audit_fits_the_file_until_its_rows_move():
+    rows = [f"What is {number} + 1000?,{number + 1000}\n" for number in (1, 2, 3, 9, 9, 4)]
+    Path("exam.csv").write_text("question,answer\n" + "".join(rows))
+    ultracat.audit_benchmark("exam.csv", export="list.csv")
+    script = Script(solver(), chat=True)
+    assert [result.score for result in script.run("exam.csv", exclude="list.csv").results] == [4 / 6, 4 / 5]
+    Path("exam.csv").write_text("question,answer\n" + "".join(rows[1:]))
+    with pytest.raises(UserError, match="now another question"):
+        script.run("exam.csv", exclude="list.csv")
+    Path("labels.csv").write_text("id,label\n1,yes\n")
+    with pytest.raises(UserError, match="is no exclusion list"):
+        ultracat.audit_benchmark("exam.csv", export="labels.csv")

@@ -139,3 +139,10 @@ def test_alpaca_eval(server, monkeypatch):
     script = Script(lambda prompt: "A much longer answer." if "0" in prompt[0].content else "No.", chat=True)
     assert script.run("alpaca_eval", judge={"name": "openai:judge", "base_url": server.url}).results[0].score == 0.25
     assert "I say" not in str(script.requests)
+
+
+def test_an_unreadable_verdict_is_asked_for_again_on_resume(server, judged):
+    server.answer = lambda prompt: "Hmm."
+    assert judged().results[0].errors == 10
+    server.answer = fair
+    assert judged().results[0].score == 0.7

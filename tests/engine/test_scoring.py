@@ -214,3 +214,9 @@ def test_a_long_context_loses_its_middle():
     assert Script(answer).run(benchmark, out="run").results[0].shortened == 1
     prompt = rows_of("run")["0"]["prompt"]
     assert prompt.startswith("start") and prompt.endswith("end Which?") and 350 < len(prompt) <= 500
+
+
+def test_equal_values_vote_together():
+    outputs = [f"\\boxed{{{text}}}" for text in ("0.5", "1/2", "2^{-1}", "3", "3")]
+    metric = {"name": "majority_vote", "of": "math_equivalence"}
+    assert score("math500", [{"output": outputs, "target": "\\frac12"}], metrics=metric).results[0].score == 1

@@ -102,3 +102,9 @@ def test_a_lenient_judge_is_corrected_from_a_runs_labels(server, limit):
     assert "Corrected by the labels" in cli("agreement", "run").stdout
     if limit is None:
         assert label(shown).corrected.score == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("odd", [0, 1])
+def test_labels_that_hardly_vary_claim_no_more_than_they_do_alone(odd):
+    judge, human = np.random.default_rng(0).integers(1, 11, 1000) / 10, np.array([0.7] * (30 - odd) + [0.8] * odd)
+    assert corrected_score(human, judge[:30], judge).half_width > 0.04

@@ -61,7 +61,9 @@ def audit_benchmark(target: str | PathLike[str] | None = None, **settings: Any) 
         write_atomically(config.out, orjson.dumps(audit.as_json(with_texts=True), option=orjson.OPT_INDENT_2))
     if config.export:
         likely = (finding.as_json() for finding in audit.findings if finding.likelihood >= LIKELY)
-        write_exclusions(config.export, audit.benchmark, likely)
+        write_exclusions(
+            config.export, audit.benchmark, likely, {item: text["question"] for item, text in audit.texts.items()}
+        )
     return audit
 
 

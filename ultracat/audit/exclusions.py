@@ -4,17 +4,24 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ultracat.store.sheets import write_csv
+from ultracat.engine.exclusion import listed_question
+from ultracat.errors import UserError
+from ultracat.store.sheets import read_rows, write_csv
 
 
-def write_exclusions(path: Path, benchmark: str, findings: Iterable[Mapping[str, Any]]) -> int:
+def write_exclusions(
+    path: Path, benchmark: str, findings: Iterable[Mapping[str, Any]], questions: Mapping[str, str]
+) -> int:
     """Leave out the items of all these findings, but the first of duplicates that agree. Returns their number."""
-    rows: dict[str, tuple[str, str, str, str]] = {}
+    if path.exists() and path.stat().st_size and not {"kind", "reason"} <= set(next(read_rows(path), (0, []))[1]):
+        raise UserError(f"{path} exists, and is no exclusion list. Choose another name.")
+    rows: dict[str, tuple[str, ...]] = {}
     for finding in findings:
         # An id that several items share cannot single one out.
         if finding["kind"] != "repeated_id":
             first_stays = finding["kind"] == "duplicate" and not finding.get("conflict")
             for item in map(str, finding["items"][first_stays:]):
-                rows.setdefault(item, (benchmark, item, finding["kind"], finding.get("reason", "")))
-    write_csv(Path(path), ("benchmark", "id", "kind", "reason"), rows.values())
+                question = listed_question(questions.get(item, ""))
+                rows.setdefault(item, (benchmark, item, finding["kind"], finding.get("reason", ""), question))
+    write_csv(path, ("benchmark", "id", "kind", "reason", "question"), rows.values())
     return len(rows)

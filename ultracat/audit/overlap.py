@@ -14,7 +14,7 @@ from ultracat.errors import UserError
 from ultracat.store.files import read_lines
 from ultracat.store.sheets import is_table, read_table
 from ultracat.text.likeness import gives_away, stem_and_options
-from ultracat.text.wording import holds
+from ultracat.text.wording import holds, sentences
 from ultracat.text.words import Words, content, words
 
 # Overlap is counted in runs of this many content words.
@@ -97,7 +97,9 @@ def own_shots(entries: Sequence[Entry]) -> tuple[list[Finding], Histogram]:
             if share > 0 or len(probe) < 2 * _TELLING_WORDS:
                 example, bare = Question("", shot), Question("", stem_and_options(question)[0])
                 alone = len(probe) >= _TELLING_WORDS or not (question.choices or question.context)
-                if probe and (gives_away(example, question) or (alone and gives_away(example, bare))):
+                if _spells_out(shot, entry.item) or (
+                    probe and (gives_away(example, question) or (alone and gives_away(example, bare)))
+                ):
                     findings.append(Finding("leak", (entry.id,), f"the shot {quoted(column)} has its question", 0.95))
                     continue
             if share >= _WORTH_A_LOOK and len(probe) >= 2 * _TELLING_WORDS and holds(text, probe):
@@ -107,6 +109,16 @@ def own_shots(entries: Sequence[Entry]) -> tuple[list[Finding], Histogram]:
         if entry.shots and probe:
             shares.append(best)
     return findings, _histogram("its own shots", np.array(shares), len(entries) - len(shares))
+
+
+def _spells_out(shot: str, item: Item) -> bool:
+    """A row's own shot needs less to give it away than a stranger's: a short question, without its options."""
+    question = item.question
+    stem = stem_and_options(question)[0]
+    if question.context or sentences(stem) not in sentences(shot):
+        return False
+    keyed = any(question.choices[at].casefold() in shot.casefold() for at in item.target.correct)
+    return len(content(words(stem))) >= (2 if keyed or not question.choices else 3)
 
 
 def examples(items: Iterable[Item], source: str) -> Iterator[Document]:

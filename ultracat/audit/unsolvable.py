@@ -23,7 +23,8 @@ def _pointing_at(thing: str) -> str:
     return (
         rf"\b(?:the|this) {thing},? (?:(?:shown|given|provided|pictured) )?{_PLACE}|\bthe {thing} (?:shown|provided)\b"
         rf"|\b(?:(?<!of )the following|above|accompanying|attached|adjacent) {thing}\b(?! of speech)"
-        rf"|\b(?:(?:shown|depicted|illustrated|pictured|indicated) (?:in|on|by)|refer(?:ring)? to|see|look at) "
+        rf"|\b(?:(?:shown|depicted|illustrated|pictured|indicated) (?:in|on|by)|refer(?:ring)? to|see|look at"
+        rf"|study|examine|use) "
         rf"(?:the |this )?{thing}(?=\s*(?:[.,:;)?\d]|$)| to \w| and )"
     )
 
@@ -51,6 +52,7 @@ _EARLIER = _pattern(
     r"\b(?:previous|preceding|prior|last|earlier) (?:question|problem|exercise|sub-?question|part(?! of))s?\b"
     r"|\b(?:in|from|of|to|see|as|using|repeat|with) (?:question|problem|exercise)s? \#?\d+(?:\.\d+)*[a-z]?\b"
     r"(?! ?(?:%|hour|minute|time|day))"
+    r"|^\W*(?:[b-h]|i{2,3}|iv)\W+hence\b|^hence\b"
     r"|\b(?:in|from|to) the (?:question|problem|exercise) above\b|上一?题|前一题|第\s*\d+\s*题(?:中|的)"
 )
 _PART = re.compile(

@@ -14,8 +14,9 @@ from ultracat.data.requests import Message
 from ultracat.data.results import Answer, Grade
 
 Scorer = Callable[[Answer, Item], Awaitable[Grade]]
-# Given messages and a limit on tokens: the reply without its reasoning, or None if it was cut off.
-AskJudge = Callable[[tuple[Message, ...], int], Awaitable[str | None]]
+# Given messages, a limit on tokens and a test of which replies are worth caching: the reply without its reasoning,
+# or None if it was cut off.
+AskJudge = Callable[[tuple[Message, ...], int, Callable[[str], bool]], Awaitable[str | None]]
 # What a person is asked of an answer: whether it is right, a rating from 1 to 10, or if it beats the reference.
 Scale = Literal["correct", "rating", "preference"]
 

@@ -19,7 +19,7 @@ def print_check(check: Check) -> None:
         "Bias to longer answers": check.length_bias,
     }
     rows = [
-        (name, percent(one.score), interval(one.low, one.high))
+        (name, percent(one.score), "exact" if one.low == one.high else interval(one.low, one.high))
         if isinstance(one, Estimate)
         else (name, percent(one), "")
         for name, one in figures.items()
@@ -27,7 +27,7 @@ def print_check(check: Check) -> None:
     ]
     print_table(("Figure", "Percent", "95% interval"), rows, 1)
     console().print(
-        "Kappa: " + ("none, as all verdicts and labels are alike" if check.kappa is None else f"{check.kappa:.3f}")
+        "Kappa: " + ("none, as all verdicts and labels are alike" if check.kappa is None else f"{check.kappa:z.3f}")
     )
     for note in check.notes:
         say(note, "bold yellow" if note.startswith("Warning") else None, wrap=True)

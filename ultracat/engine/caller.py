@@ -5,6 +5,7 @@ import contextlib
 import math
 import random
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class Caller:
         self.cache = ResponseCache(folder or cache_folder(), [model, self.backend.private_settings()])
         stack.callback(self.cache.close)
 
-    async def call(self, request: Request) -> tuple[Reply, bool]:
+    async def call(self, request: Request, keep: Callable[[Reply], bool] | None = None) -> tuple[Reply, bool]:
         """The reply, and whether it came from the cache."""
         if self.cache is None:
             return await self._with_retries(request), False
@@ -61,7 +62,8 @@ class Caller:
             self.cache_hits += 1
             return reply, True
         reply = await self._with_retries(request)
-        self.cache.put(key, reply)
+        if keep is None or keep(reply):
+            self.cache.put(key, reply)
         return reply, False
 
     async def _with_retries(self, request: Request) -> Reply:

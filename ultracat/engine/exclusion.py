@@ -13,6 +13,11 @@ from ultracat.errors import UserError
 from ultracat.store.sheets import find_column, read_table, unescaped
 
 
+def listed_question(text: str) -> str:
+    """As a list holds it, to show that an id still means the same item."""
+    return " ".join(text.split())[:1000]
+
+
 def read_exclusions(path: Path | None, sittings: list[Sitting]) -> dict[Sitting, Bools]:
     """For each sitting that the list touches, which of its benchmark's items to leave out."""
     if path is None:
@@ -34,9 +39,16 @@ def read_exclusions(path: Path | None, sittings: list[Sitting]) -> dict[Sitting,
                 if sitting.job.protocol.subjects:
                     continue
                 raise UserError(f"{path}, row {number}: {sitting.job.name} has no item '{item}'")
+            # A user's file gets edited after an audit, and its rows then move.
+            listed = unescaped(str(row.get("question") or "")) if sitting.job.benchmark.source.name == "table" else ""
+            now = listed_question(sitting.job.items[sitting.job.items.positions[item]].question.text)
+            if listed and listed.strip() != now.strip():
+                raise UserError(f"{path}, row {number}: item '{item}' is now another question. Audit the file again.")
             found.setdefault(sitting, np.zeros(len(sitting.job.items), bool))[sitting.job.items.positions[item]] = True
     if others and not found:
-        raise UserError(f"{path} lists items of {', '.join(sorted(others))}, which this run does not have")
+        raise UserError(
+            f"{path} lists items of {', '.join(sorted(others))}, which this run does not have. Correct its `benchmark`."
+        )
     for sitting, excluded in found.items():
         if excluded.all():
             raise UserError(f"{path} leaves no item of {sitting.job.name}")

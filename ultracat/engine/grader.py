@@ -134,7 +134,10 @@ class Grader:
             scores[name] = _checked(metric.combine(each[name], answers), name)
             if isinstance(metric, CorpusMetric):
                 if len(answers) > 1:
-                    raise UserError(f"{name} takes one reply for each item, and {question.id} has {len(answers)}")
+                    raise UserError(
+                        f"{name} takes one reply for each item, and {question.id} has {len(answers)}. "
+                        "Leave it out with --set metrics=NAME"
+                    )
                 tallies[name] = list(metric.tally(answers[0], keyed))
         notes = {name: [grade.note for grade in own] for name, own in grades.items() if any(g.note for g in own)}
         samples = [

@@ -2,13 +2,14 @@
 
 import contextlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 from ultracat.components.backend import ModelInfo
 from ultracat.components.options import Choice
 from ultracat.data.items import Question
-from ultracat.data.requests import GenerationRequest, Message
+from ultracat.data.requests import GenerationRequest, Message, Reply
 from ultracat.engine.building import build_backend
 from ultracat.engine.caller import Caller
 from ultracat.engine.chain import Chain
@@ -41,10 +42,13 @@ class Judge:
             judge.caller.use_cache(judge.model, None, stack)
         return judge
 
-    async def ask(self, messages: tuple[Message, ...], max_tokens: int) -> str | None:
-        """The reply without its reasoning, or None if it was cut off."""
+    async def ask(
+        self, messages: tuple[Message, ...], max_tokens: int, usable: Callable[[str], bool] = bool
+    ) -> str | None:
+        """The reply without its reasoning, or None if it was cut off. One of no use is asked anew next time."""
         try:
-            reply, _ = await self.caller.call(GenerationRequest(messages, max_tokens))
+            request = GenerationRequest(messages, max_tokens)
+            reply, _ = await self.caller.call(request, lambda reply: usable(self._text(reply) or ""))
         except UserError as error:
             raise UserError(f"the judge: {self.caller.backend.redact(str(error))}") from None
         except RequestError as error:
@@ -52,6 +56,9 @@ class Judge:
             raise
         self.prompt_tokens += reply.prompt_tokens
         self.completion_tokens += reply.completion_tokens
+        return self._text(reply)
+
+    def _text(self, reply: Reply) -> str | None:
         return None if reply.cut_off else self._chain.read(reply, Question("", "")).text
 
     def is_same_as(self, model: dict[str, Any]) -> bool:

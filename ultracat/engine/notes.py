@@ -10,8 +10,8 @@ from ultracat.engine.sitting import Sitting
 _MANY = 0.05
 
 
-def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored: int) -> Iterator[str]:
-    """`stored` is how many items the folder held at the start."""
+def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored: int, asked: bool) -> Iterator[str]:
+    """`stored` is how many items the folder held at the start. `asked`: whether a model was."""
     for sitting in sittings:
         job = sitting.job
         main = next(r for r in results if (r.benchmark, r.protocol) == (job.name, job.label))
@@ -23,7 +23,7 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
             if (other.benchmark, other.protocol, other.metric) == (job.name, f"{job.label}+excluded", main.metric):
                 yield f"{job.key}+excluded leaves out the {other.details['excluded']:,} items on the exclusion list."
         if job.changes:
-            yield f"{job.key} ran with its own {', '.join(job.changes)}."
+            yield f"{job.key} ran with changed settings: {', '.join(job.changes)}."
         if job.benchmark.caveat:
             yield f"{job.name}: {job.benchmark.caveat}"
         if main.partial and sitting.drawn:
@@ -33,14 +33,16 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
             yield f"{job.key}: {main.shortened:,} prompts {how} to fit the model's context."
         if main.truncated > _MANY * main.items:
             yield (
-                f"Warning: {main.truncated:,} of {main.items:,} {job.key} replies were cut off or empty "
-                f"and count as wrong. Raise the limit of {job.protocol.max_tokens:,} tokens, in a new folder: "
+                f"Warning: in {main.truncated:,} of {main.items:,} {job.key} items a reply was cut off or empty, "
+                "and counts as wrong."
+            ) + asked * (
+                f" Raise the limit of {job.protocol.max_tokens:,} tokens, in a new folder: "
                 f"--set max_tokens={4 * job.protocol.max_tokens}"
             )
         if main.unparsed > _MANY * main.items:
             yield (
-                f"Warning: no answer could be read in {main.unparsed:,} of {main.items:,} {job.key} replies, "
-                "which count as wrong. Look at `output` in items.jsonl."
+                f"Warning: no answer could be read in a reply to {main.unparsed:,} of {main.items:,} {job.key} items, "
+                "which counts as wrong. Look at `output` in items.jsonl."
             )
     for group in loop.schedule.groups:
         if loop.schedule.missed_precision(group):

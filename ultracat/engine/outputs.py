@@ -92,6 +92,8 @@ def _own_item(row: dict[str, Any], number: int, job: Job) -> Item | None:
             raise ValueError("it needs an `id` or a `target`, or else the `question` itself")
         return None
     keys = target if isinstance(target, list) else [target]
+    if isinstance(target, bool):
+        raise ValueError(f"`target` must be an option's letter or text, such as yes or no, and not {target}")
     if not keys or not all(isinstance(key, str | int | float) and str(key).strip() for key in keys):
         raise ValueError("`target` must be a text, or a list of accepted texts")
     choices = [option.text for option in options_of(row, ["choices"])]

@@ -76,7 +76,7 @@ class Proceedings:
         await loop.ask_too(to_ask_too(self._exclusions))
 
         results = with_exclusions(all_results(self._sittings, self._averages), self._exclusions)
-        notes = [*notes_on(self._sittings, results, loop, stored), *self._workshop.notes()]
+        notes = [*notes_on(self._sittings, results, loop, stored, caller is not None), *self._workshop.notes()]
         run = Run(
             model=self._config.model.name,
             folder=shown,

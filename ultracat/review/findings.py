@@ -63,7 +63,9 @@ class Findings(Deck):
         """The exclusion list of all that was not dismissed. Returns its number of items."""
         pairs = zip(self._audit.findings, self.keys, strict=True)
         standing = (finding.model_dump() for finding, key in pairs if self.labels.get(key) != 0)
-        return write_exclusions(path, self._audit.benchmark, standing)
+        return write_exclusions(
+            path, self._audit.benchmark, standing, {item: text.question for item, text in self._audit.texts.items()}
+        )
 
     def _text(self, item: str) -> str:
         if (text := self._audit.texts.get(item)) is None:

@@ -12,7 +12,7 @@ from ultracat.stats.intervals import Z95, interval_from_variance, sample_interva
 def kappa(one: Floats, other: Floats) -> float | None:
     """Cohen's, with quadratic weights, which for two classes is the plain one."""
     by_chance = one.var() + other.var() + (one.mean() - other.mean()) ** 2
-    return float(1 - np.square(one - other).mean() / by_chance) if by_chance else None
+    return float(1 - np.square(one - other).mean() / by_chance) if by_chance > 1e-12 else None
 
 
 def corrected_score(human: Floats, judge: Floats, judge_on_all: Floats) -> Estimate:
@@ -21,14 +21,14 @@ def corrected_score(human: Floats, judge: Floats, judge_on_all: Floats) -> Estim
     The judge counts only as far as it predicts the labels, so a useless one leaves the labels' own mean.
     """
     count, total = len(human), len(judge_on_all)
-    if count >= total or count < 10 or not judge.var() or not human.var():
+    if count >= total or count < 10 or not np.ptp(judge) or not np.ptp(human):
         return sample_interval(human, np.ones(count), total)
     trust = float(np.clip(np.cov(human, judge)[0, 1] / judge.var(ddof=1), 0, 1))
     residuals = human - trust * judge
     score = float(np.clip(residuals.mean() + trust * judge_on_all.mean(), 0, 1))
-    # Imagined disagreements, one each way, keep a lucky sample from claiming a perfect judge.
+    # Imagined disagreements keep a lucky sample from claiming a perfect judge, or labels that never vary.
     spread = min(1.0, 4 * float(human.var())) if np.ptp(human) < 1 else 1.0
-    variance = (np.square(residuals - residuals.mean()).sum() + 2 * spread * trust**2) / (count - 2)
+    variance = (np.square(residuals - residuals.mean()).sum() + max(0.5, 2 * spread * trust**2)) / (count - 2)
     return interval_from_variance(score, variance / count * (1 - count / total), count, total)
 
 

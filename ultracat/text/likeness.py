@@ -13,6 +13,7 @@ _NUMBERING = re.compile(
     | \d{1,4}[、．](?!\d) | \d{1,4}\.(?=[\u3400-\u9fff]) | 第\s*\d+\s*题 | （\d{1,3}）)""",
     re.IGNORECASE | re.VERBOSE,
 )
+_MARKS = re.compile(r"[(\[（]\d{1,3} ?(?:marks?|points?|pts?|分)[)\]）]\s*\Z", re.IGNORECASE)
 _OPTION_LINE = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]+(.+)$", re.MULTILINE)
 _MOST_CACHED_CHARACTERS = 2**22
 _MOST_OPTIONS_MATCHED = 30
@@ -34,9 +35,10 @@ def profile(question: Question, shared: Callable[[str], Wording] = wording) -> P
 
 
 def stem_and_options(question: Question) -> tuple[str, tuple[str, ...]]:
-    """The question without its number, and its options, even if they are typed as its last lines."""
+    """The question without its number or marks, and its options, even if they are typed as its last lines."""
     numbering = _NUMBERING.match(question.text)
     text = question.text[numbering.end() :] if numbering else question.text
+    text = _MARKS.sub("", text) if text.rstrip().endswith((")", "]", "）")) else text
     lines = [] if question.choices or "\n" not in text else list(_OPTION_LINE.finditer(text))
     if len(lines) > 1 and LETTERS.startswith("".join(line[1] for line in lines)):
         stem = text[: lines[0].start()]

@@ -32,12 +32,15 @@ class _Judged(Metric):
         ending = f"Give your reasons briefly. Then end with {form}."
         messages: tuple[Message, ...] = (Message("user", f"{task} {_MATERIAL}\n\n{quoted(parts)}\n\n{ending}"),)
         replies = []
+
+        def score_in(reply: str) -> float | None:
+            return read(last_verdict(reply) or "")
+
         for _ in range(2):
-            reply = await self._ask(messages, self.max_tokens)
-            replies.append(reply or "(cut off)")
-            verdict = last_verdict(reply or "")
-            if verdict is not None and (score := read(verdict)) is not None:
-                return score, {"verdict": verdict, "reasoning": "\n\n".join(replies)}
+            reply = await self._ask(messages, self.max_tokens, lambda text: score_in(text) is not None)
+            replies.append(reply or "(cut off by the metric's max_tokens, or empty)")
+            if (score := score_in(reply or "")) is not None:
+                return score, {"verdict": last_verdict(replies[-1]), "reasoning": "\n\n".join(replies)}
             messages += Message("assistant", replies[-1]), Message("user", f"Reply with nothing but {form}.")
         raise RequestError(f"the judge gave no verdict that can be read: {replies[-1][-200:]!r}")
 

@@ -1,12 +1,12 @@
 """Metrics over an item's several samples. Each sample is graded by another metric."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 from pydantic import Field, PrivateAttr
 
 from ultracat import Answer, Choice, Grade, Grading, Item, Metric, Scorer, UserError
+from ultracat_builtin.metrics.mathematics import equivalent
 
 
 class _OverSamples(Metric):
@@ -43,14 +43,18 @@ class PassAtK(_OverSamples):
 
 
 class MajorityVote(_OverSamples):
-    """The score of the most frequent answer. A tie is shared, and samples with no answer do not vote."""
+    """The score of the most frequent answer, by text or in mathematics by value. A tie is shared."""
 
     def combine(self, scores: Sequence[float], answers: Sequence[Answer]) -> float:
-        # By text alone: merging the answers that the key accepts would let the key vote.
-        votes = defaultdict(list)
+        # Answers are compared with each other. Merging those that the key accepts would let the key vote.
+        votes: dict[str, list[float]] = {}
+        by_value = self.of.name == "math_equivalence"
         for answer, score in zip(answers, scores, strict=True):
             if answer.text is not None:
-                votes["".join(answer.text.split())].append(score)
+                text = answer.text if by_value else "".join(answer.text.split())
+                if by_value and text not in votes:
+                    text = next((other for other in votes if equivalent(text, other)), text)
+                votes.setdefault(text, []).append(score)
         most = max(map(len, votes.values()), default=0)
         winners = [score for own in votes.values() if len(own) == most for score in own]
         return sum(winners) / len(winners) if winners else 0.0

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ultracat import Postprocessor, Question
+from ultracat_builtin.metrics.mathematics import equivalent
 
 # An answer with no box stands at the end of a reply. Reading only that bounds the time taken.
 _TAIL = 4000
@@ -95,11 +96,21 @@ def _unboxed(content: str) -> str:
 
 def _last(boxes: list[_Box], text: str, question: Question) -> str:
     """Where a list is asked for, boxes side by side are one answer."""
+    if both := _side_by_side(boxes, text):
+        return both
     first = len(boxes) - 1
     if first and _ASKS_FOR_A_LIST.search(question.text):
         while first and _BETWEEN_BOXES.fullmatch(text, boxes[first - 1].end, boxes[first].start):
             first -= 1
     return ", ".join(dict.fromkeys(box.content for box in boxes[first:]))
+
+
+def _side_by_side(boxes: list[_Box], text: str) -> str | None:
+    """Two different values joined by "and" or "or" are one answer, so that offering both cannot pass for either."""
+    if len(boxes) != 2 or not re.fullmatch(r"[ $\\()]*+(?:and|or)[ $\\()]*+", text[boxes[0].end : boxes[1].start]):
+        return None
+    one, other = (box.content for box in boxes)
+    return None if equivalent(one, other) else f"{one}, {other}"
 
 
 def _stated(text: str, cut_off: bool) -> str | None:

@@ -113,4 +113,6 @@ def _is_indented(source: str) -> bool:
 
 
 def _unix(text: str) -> str:
+    # MBPP's prompts set solutions between these marks, and models copy them.
+    text = re.sub(r"(?m)^\[(?:BEGIN|DONE)\]\r?$", "", text)
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -13,7 +13,8 @@ _VERDICTS = ("yes", "no", "true", "false", "valid", "invalid", "neither")
 _OPTION = re.compile(r"(?m)^\([A-Z]\) (.*)")
 _NUMBER = re.compile(r"(-?(?:\d{1,3}(?:,\d{3})++|\d++))(?:\.0++)?(?: (?!or\b)[a-z]++){0,3}")
 _WORDS = re.compile(r"[a-z&'.]++(?:, [a-z&'.]++){2,}+")
-_THEREFORE = re.compile(r"(?i)^(?:therefore|thus|hence|so),? ")
+_THEREFORE = re.compile(r"(?i)^(?:(?:therefore|thus|hence|so),? |(?:based on|according to) [a-z ]{1,40}, )")
+_SYNONYMS = {"true": "yes", "false": "no", "yes": "true", "no": "false"}
 _STATED, _LETTER = AnswerIs(), Letter()
 
 
@@ -25,7 +26,7 @@ class Label(Postprocessor):
         choices = question.choices or tuple(_OPTION.findall(question.text))
         stated = _STATED.extract(text, question, cut_off)
         if boxed := boxes(stated or text):
-            stated = boxed[-1][1]
+            stated = re.sub(r"^\s*\{([^{}]*\w[^{}]*)\}\s*$", r"\1", boxed[-1][1])
         # Where the options are unknown, any letter may be one.
         lettered = replace(question, choices=choices or ("",) * len(LETTERS))
         if stated is None and cut_off:
@@ -54,8 +55,12 @@ def _verdict(line: str, choices: Sequence[str]) -> str | None:
     labels = [choice.casefold() for choice in choices] or list(_VERDICTS)
     line = line.strip(" *_\"'$")
     found = re.match(r"([a-z]{2,}+)[*\"']*+(?:$|[.!:;,](?!\S)| \(| ?[-—] |—| because\b)", line.casefold())
-    if found is None or found[1] not in labels or _WORDS.fullmatch(line):
+    if found is None or _WORDS.fullmatch(line):
         return None
+    if found[1] not in labels:
+        # "True" does for "yes" only alone: in a sentence it may be about something else.
+        other = _SYNONYMS.get(found[1]) if len(labels) == 2 and found.end() == len(line) else None
+        return LETTERS[labels.index(other)] if other in labels else None
     rest = re.match(r"\s*+(?:(?:or|and) )?([a-z]++)\s*+(?:$|[.,])", line.casefold()[found.end() :])
     if rest and rest[1] in labels and rest[1] != found[1]:
         return None

@@ -15,12 +15,14 @@ MARKER = (
     r"(?:(?:is|would be|should be|must be|will be|seems to be)\b\s*+:?|[:=-]|(?<=\n))"
     r"|\b(?:I|I'd|I'll|we)(?: would| will)? (?:choose|pick|select|go with)\b)"
     r"|答案\s*+(?:应该?|就)?(?:是|为|选|】)?\s*+:?|正确的?(?:选项|一项)?(?:是|为):?|(?<!不)(?:故|应|所以|因此|本题|我)选择?:?"
+    r"|不是[A-Z],? ?而是|(?:符合题意|说法错误|不正确|错误)的(?:选项|一项)?是:?(?=\s*+[A-Z][\s.。]*+\Z)|\A选"
 )
 FILLER = (
     r"(?i:(?:therefore|thus|clearly|obviously|probably|likely|most|definitely|actually|then|it|is|it's|the"
     r"|option|choice|letter|i think|i believe|correct|answer)\b[\s,:]*+|选项)"
 )
-_DENIAL = r"[)\]]?\s+(?:is\s+)?(?:wrong|incorrect|false|not\b|fails|isn't|cannot)"
+_DENIAL = r"[)\]]?\s+(?:is\s+)?(?:wrong|incorrect|false|not\b|fails|isn't|cannot|tempting|(?:seems|looks) tempting)"
+_SUPPOSED = re.compile(r"(?i)\b(?:if|had|otherwise)\b[^.\n]*\bwould be\b[^.\n]*\Z")
 
 
 class _Patterns(NamedTuple):
@@ -44,12 +46,16 @@ def _patterns(options: int) -> _Patterns:
         marked=re.compile(rf"(?:{MARKER})\s*+{FILLER}{{0,6}}[\s(\[\"'-]*+(?:{letter}|{small})"),
         praised=re.compile(
             rf"{letter}[)\]]?(?: is (?:the )?(?:correct|right|best|answer|most \w+ (?:answer|option|choice))\b"
-            r"|\s*项?是?正确)"
+            r"|\s*(?:选?项)?是?正确)"
         ),
-        bare=re.compile(rf"(?i)[\s(\[]*+(?:option |choice )?\(?({letters})[)\].:。\s]*+"),
+        bare=re.compile(
+            rf"(?i)[\s(\[]*+(?:(?:therefore|thus|hence|so),? +)?(?:option |choice |ending )?\(?({letters})[)\].:。\s]*+"
+        ),
         leading=re.compile(rf"\s*+(?:Option )?\(?({letters})(?:[).:,、](?![A-Za-z]\.)|\s*?\n| - )(?!{_DENIAL})"),
         listed=re.compile(rf"(?m)^[ \t-]*+\(?({letters})[).:、](?![A-Za-z]\.)"),
-        mention=re.compile(rf"(?:\(|\b[Oo]ption |\b[Cc]hoice |\b(?:is|it's|be) |选项?){letter}(?!{_DENIAL})"),
+        mention=re.compile(
+            rf"(?:\(|\b[Oo]ption |\b[Cc]hoice |\b(?:is|it's|be) |(?<!不)(?<!不[能应可该])选项?){letter}(?!{_DENIAL})"
+        ),
         hedge=re.compile(rf"[)\]]?[ ]*+(?:,? ?(?:or|and|或|和)|[,/、&])[ ]*+\(?{letter}(?!{_DENIAL}|\)? (?:is|are)\b)"),
     )
 
@@ -61,14 +67,20 @@ class Letter(Postprocessor):
         patterns = _patterns(min(len(question.choices) or DEFAULT_OPTIONS, len(LETTERS)))
         text = plain(text)
         boxed = [(at, patterns.leading.match(f"{_bare(content)}\n")) for at, content in boxes(text)]
-        stated = [(at, found[1]) for at, found in boxed if found]
+        stated = [(True, at, found[1]) for at, found in boxed if found]
         cleaned = _bare(text, keep_length=True)
         for found in patterns.marked.finditer(cleaned):
             hedged = patterns.hedge.match(cleaned, found.end())
-            stated.append((found.start(), "" if hedged else (found[1] or found[2]).upper()))
+            # What the answer would be in another case does not undo what it is.
+            firm = not _SUPPOSED.search(cleaned[max(0, found.start() - 200) : found.end()])
+            stated.append((firm, found.start(), "" if hedged else (found[1] or found[2]).upper()))
         if stated:
-            return max(stated)[1] or None
-        return _unmarked(cleaned, patterns, cut_off) or _by_text(text, question.choices, cut_off)
+            return max(stated)[2] or None
+        return (
+            _unmarked(cleaned, patterns, cut_off)
+            or _by_text(text, question.choices, cut_off)
+            or _named_again(cleaned, patterns, cut_off)
+        )
 
     def key(self, text: str, question: Question) -> str:
         """A key given as an option's text, or as "(b)", becomes its letter."""
@@ -102,6 +114,13 @@ def _unmarked(text: str, patterns: _Patterns, cut_off: bool) -> str | None:
     if len(named) != 1 or any(patterns.hedge.match(text, found.end()) for found in mentions):
         return None
     return str(named.pop())
+
+
+def _named_again(text: str, patterns: _Patterns, cut_off: bool) -> str | None:
+    """A last paragraph that is one option, after the options have been gone through in order."""
+    before, _, last = text.strip().rpartition("\n\n")
+    found = None if cut_off or "\n" in last else patterns.leading.match(last)
+    return found[1] if found and found[1] in patterns.listed.findall(before) else None
 
 
 def _by_text(text: str, choices: tuple[str, ...], cut_off: bool) -> str | None:

@@ -24,6 +24,7 @@ _MARKER = re.compile(
     r"""^[ ]*\#{4}(?![ ]*\d+\.[ ]+\w)(?=[ ]*-?\$?-?[\d.,]+[ a-z%]*\.?$)   # but not a numbered heading
       |(?<=\S)[ ]\#{4}
       |\banswer\b["']?[ ]*(?:is\b:?|[:=]|$|(?P<hypothetical>(?:would|will)[ ]be\b:?))
+      |\bactually,?[ ]it(?:'s|[ ]is|[ ]should[ ]be)\b
       |^A:|答案?[ ]*(?:是|为|:)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -32,6 +33,14 @@ _ASIDE = re.compile(r"\([^()]*\)")
 _BOLD = re.compile(r"\*\*([^*]{1,80})\*\*")
 # What may stand between "the answer is" and a bare number.
 _LEAD = re.compile(r"(?:\W|about|approximately|around|exactly|roughly|therefore|thus|just|only|USD)*+", re.IGNORECASE)
+_WORKING = re.compile(r"=\s*+[-$€£¥]*+\d")
+_AFTERWORD = re.compile(r"\b(?:check|verif|explanation|reasoning|indeed|note|because)", re.IGNORECASE)
+_FIRST_STEP = re.compile(r"\s*?\n\s*+1[.)] +\S")
+_DENIED = re.compile(r"(?:\bnot|n't)\s++[-$€£¥]*+\d[\d,.]*+")
+_FORMULA = re.compile(r"\\sqrt|\\pi\b|[√π]|\d\s*+\^(?!\{?\\circ)|\d\s*+(?:\\times|\\cdot|[×*+])\s*+\d")
+# What makes a number a circumstance of the result, as in "$18 from 9 eggs", and what makes one its subject.
+_CIRCUMSTANCE = re.compile(r"\b(?:by|from|for|at|in|after|with|per|over|when|if|out of|on) (?:[a-z]++ )?[$€£¥]?$")
+_SUBJECT = re.compile(r"(?i)(?:^\W*+|\b(?:the|all|these|those|each|every|her|his|their) )$")
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
@@ -43,23 +52,30 @@ class Number(Postprocessor):
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         cleaned = _cleaned(text)
+        bold = " ".join(_BOLD.findall(text[-400:]))
         # Firm statements come before "the answer would be", and later ones before earlier.
-        statements = [(True, at, content) for at, content in boxes(cleaned)]
+        statements = [(True, at, _boxed(content), True) for at, content in boxes(cleaned)]
         for marker in _MARKER.finditer(cleaned):
             sentence = _SENTENCE.match(cleaned, marker.end())
             # A sum that the token limit interrupted has no result yet.
-            if sentence and not (cut_off and sentence.end(1) == len(cleaned) and "=" in sentence[1]):
-                statements.append((not marker["hypothetical"], marker.start(), sentence[1]))
-        for _, _, statement in sorted(statements, reverse=True):
-            if (number := _stated(statement, question)) is not None:
+            if not sentence or (cut_off and sentence.end(1) == len(cleaned) and "=" in sentence[1]):
+                continue
+            if not _only_opens_the_working(cleaned, sentence):
+                statements.append((not marker["hypothetical"], marker.start(), sentence[1], False))
+        for _, _, statement, is_boxed in sorted(statements, reverse=True):
+            if is_boxed and _FORMULA.search(statement.rpartition("=")[2]):
+                return statement
+            if _hedges(statement, question):
+                return None
+            if (number := _stated(statement, question, bold)) is not None:
                 return number
         # The last number of a reply that was cut off is a step on the way.
-        return None if cut_off else _emphasised(text, question) or _last(cleaned, question)
+        return None if cut_off else _emphasised(text, question) or _last(_DENIED.sub("", cleaned), question, "")
 
     def key(self, text: str, question: Question) -> str:
         if text.isascii() and text.isdecimal() and text[0] != "0":
             return text
-        numbers = list(_NUMBER.finditer(_cleaned(text)))
+        numbers = list(_NUMBER.finditer(_cleaned(text.rpartition("####")[2])))
         return (_canonical(numbers[0], question) if len(numbers) == 1 else None) or text
 
 
@@ -67,7 +83,30 @@ def _cleaned(text: str) -> str:
     return _FRACTION.sub(r" \1/\2", _THOUSANDS.sub(",", _FULL_HOUR.sub("", plain(text))))
 
 
-def _stated(statement: str, question: Question) -> str | None:
+def _boxed(content: str) -> str:
+    return re.sub(r"^\s*-\s+", "-", content)
+
+
+def _only_opens_the_working(text: str, sentence: re.Match[str]) -> bool:
+    """As "Let's find the answer:" does. What follows it is a first step, and more sums come after."""
+    if _FIRST_STEP.match(text, sentence.start()):
+        return True
+    first = _NUMBER.search(sentence[1])
+    if first and "=" not in sentence[1] and _LEAD.fullmatch(sentence[1], 0, first.start()):
+        return False
+    later = _WORKING.search(text, sentence.end(1), sentence.end(1) + 2000)
+    return later is not None and not _AFTERWORD.search(text, sentence.end(1), later.start())
+
+
+def _hedges(statement: str, question: Question) -> bool:
+    """Whether it offers two different numbers, as "18 or 19" does."""
+    either = re.search(r"(?<=\d) or (?=[-$€£¥]*\d)", statement)
+    if either is None or "=" in statement[either.end() :] or len(list(_NUMBER.finditer(statement))) != 2:
+        return False
+    return len({_canonical(number, question) for number in _NUMBER.finditer(statement)}) > 1 and "%" not in statement
+
+
+def _stated(statement: str, question: Question, bold: str) -> str | None:
     """A bare number comes first; a worked sum or a whole sentence ends with its result."""
     if _SPACED_THOUSANDS.fullmatch(statement):
         statement = statement.replace(" ", "")
@@ -76,7 +115,7 @@ def _stated(statement: str, question: Question) -> str | None:
     first = _NUMBER.search(result)
     if first and (equals or _LEAD.fullmatch(result, 0, first.start())):
         return _canonical(first, question)
-    return _last(statement, question) or _spelt(statement)
+    return _last(statement, question, bold) or _spelt(statement)
 
 
 def _spelt(statement: str) -> str | None:
@@ -97,11 +136,32 @@ def _emphasised(text: str, question: Question) -> str | None:
     return _canonical(numbers[0], question) if len(numbers) == 1 and "=" not in line[bold[-1].end() :] else None
 
 
-def _last(text: str, question: Question) -> str | None:
+def _last(text: str, question: Question, bold: str) -> str | None:
     for line in reversed(text.splitlines()):
-        if numbers := list(_NUMBER.finditer(_without_asides(line))):
-            return _canonical(numbers[-1], question)
+        for sentence in reversed(re.split(r"[.!?;] ", _without_asides(line))):
+            if numbers := list(_NUMBER.finditer(sentence)):
+                result = numbers[-1] if len(numbers) == 1 or "=" in sentence else _result(numbers[-8:], question, bold)
+                return _canonical(result, question)
     return None
+
+
+def _result(numbers: list[re.Match[str]], question: Question, bold: str) -> re.Match[str]:
+    """Of a sentence's numbers: the one in bold, or the last that the question did not give and that is no aside."""
+
+    def among(text: str) -> list[re.Match[str]]:
+        values = {_canonical(found, question) for found in _NUMBER.finditer(_cleaned(text))}
+        return [number for number in numbers if _canonical(number, question) in values]
+
+    if len(marked := among(bold)) == 1:
+        return marked[0]
+    given = among(question.text)
+    numbers = [number for number in numbers if number not in given] or numbers
+
+    def follows(pattern: re.Pattern[str], number: re.Match[str]) -> bool:
+        return pattern.search(number.string[max(0, number.start() - 40) : number.start()]) is not None
+
+    main = [number for number in numbers if not (follows(_CIRCUMSTANCE, number) or follows(_SUBJECT, number))]
+    return (main or numbers)[-1]
 
 
 def _without_asides(text: str) -> str:

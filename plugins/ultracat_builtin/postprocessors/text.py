@@ -15,10 +15,10 @@ _MOST_CHARACTERS = 100_000
 
 
 class FirstLine(Postprocessor):
-    """The first line that is not blank."""
+    """The first line that is not blank, or the opening of a code fence."""
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
-        return text.strip().partition("\n")[0]
+        return re.sub(r"\A```\w*+\s++", "", text.strip()).partition("\n")[0]
 
 
 class Verbatim(Postprocessor):
