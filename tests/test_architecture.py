@@ -26,6 +26,8 @@ LAYERS = [
     "serve",
     "audit",
     "review",
+    "analysis",
+    "report",
     "display",
     "api",
     "cli",

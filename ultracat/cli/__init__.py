@@ -9,7 +9,11 @@ import click
 from ultracat.cli.agreement import agreement
 from ultracat.cli.audit import audit
 from ultracat.cli.calibrate import calibrate
+from ultracat.cli.compare import compare
+from ultracat.cli.diagnose import diagnose
+from ultracat.cli.duel import duel
 from ultracat.cli.listing import list_components
+from ultracat.cli.report import report
 from ultracat.cli.review import review
 from ultracat.cli.run import run
 from ultracat.cli.score import score
@@ -21,7 +25,22 @@ from ultracat.version import __version__
 
 
 @click.group(
-    commands=[run, score, review, audit, agreement, calibrate, simulate, serve, list_components, show],
+    commands=[
+        run,
+        score,
+        compare,
+        duel,
+        diagnose,
+        report,
+        review,
+        audit,
+        agreement,
+        calibrate,
+        simulate,
+        serve,
+        list_components,
+        show,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)
