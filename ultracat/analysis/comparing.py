@@ -1,0 +1,267 @@
+"""`compare`: differences between runs, corrected for their number, and the ranking that they support."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from ultracat.analysis.contrasts import Contrast, contrast, mismatches
+from ultracat.analysis.runs import StoredBenchmark, StoredRun, load_runs
+from ultracat.components.options import Options, validate
+from ultracat.data.results import Result
+from ultracat.errors import UserError, unknown
+from ultracat.stats.differences import holm, mean_difference
+
+LEVEL = 0.05
+MAX_RUNS = 100
+
+
+class CompareConfig(Options):
+    benchmark: str | None = Field(None, description="Compare only this benchmark or suite.")
+    allow_different: bool = Field(False, description="Compare runs that measured different things, and mark them.")
+    fail_if_worse: float | None = Field(
+        None, ge=0, le=100, description="Flag runs that are worse than the first by more than this, in points."
+    )
+
+
+@dataclass(frozen=True)
+class Pair:
+    """b less a. The 95% interval is for this pair alone; `p` is corrected for all pairs of the comparison."""
+
+    a: str
+    b: str
+    benchmark: str
+    difference: float
+    low: float
+    high: float
+    p: float
+    p_uncorrected: float
+    # The run that is ahead, where `p` is below 0.05.
+    better: str | None
+    metric: str
+    percent: bool
+    # "paired", "unpaired", or "suite" for a mean of other pairs.
+    method: str
+    complete: bool
+    # How the two measurements differ, where that was allowed.
+    mismatches: list[str]
+    # How many items both answered, and the ids of those on which b scored higher and lower than a.
+    shared: int
+    gained: list[str]
+    lost: list[str]
+
+
+@dataclass(frozen=True)
+class Place:
+    """`rank` is 1 and the number of runs shown to be better. `tied_with` are those not told apart from it."""
+
+    benchmark: str
+    model: str
+    rank: int
+    tied_with: list[str]
+    result: Result
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A run shown to be worse than the first by more than the margin. `p` is one-sided, and corrected."""
+
+    model: str
+    benchmark: str
+    difference: float
+    p: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    models: list[str]
+    pairs: list[Pair]
+    # Benchmark by benchmark, the best score first.
+    ranking: list[Place]
+    regressions: list[Regression]
+    # False if a compared result lacks items that failed.
+    complete: bool
+    notes: list[str]
+
+
+class _Entry(NamedTuple):
+    """One run's result under one heading: a benchmark, or the benchmarks of a suite."""
+
+    run: StoredRun
+    result: Result
+    parts: list[StoredBenchmark]
+
+
+class _Match(NamedTuple):
+    heading: str
+    a: _Entry
+    b: _Entry
+    contrast: Contrast
+    mismatches: list[str]
+
+
+def compare(*folders: str | os.PathLike[str], **settings: Any) -> Comparison:
+    """Compare two or more run folders, pair by pair, on the benchmarks that they share.
+
+    >>> compare("runs/old", "runs/new", fail_if_worse=1).regressions
+    """
+    validate(CompareConfig, settings, "")
+    if not 2 <= len(folders) <= MAX_RUNS:
+        raise UserError(f"give from 2 to {MAX_RUNS} run folders to compare")
+    comparison = compare_runs(load_runs(folders), **settings)
+    if not comparison.pairs:
+        raise UserError("\n  ".join(["the runs have no scored benchmark in common:", *comparison.notes]))
+    return comparison
+
+
+def compare_runs(runs: Sequence[StoredRun], **settings: Any) -> Comparison:
+    """`compare`, of runs that are loaded already. It may find no pairs."""
+    config = validate(CompareConfig, settings, "")
+    headings = _headings(runs, config.benchmark)
+    notes = list(_gaps(headings, runs))
+    scored = {name: [one for one in entries if one.result.score is not None] for name, entries in headings.items()}
+    matches = [
+        match
+        for heading, entries in scored.items()
+        for a, b in itertools.combinations(entries, 2)
+        if (match := _match(heading, a, b, config.allow_different))
+    ]
+    corrected = holm([match.contrast.difference.p for match in matches]) if matches else []
+    pairs = [_pair(match, p) for match, p in zip(matches, corrected, strict=True)]
+    return Comparison(
+        models=[run.name for run in runs],
+        pairs=pairs,
+        ranking=[place for heading, entries in scored.items() for place in _ranking(heading, entries, pairs)],
+        regressions=[] if config.fail_if_worse is None else _regressions(runs, headings, matches, config.fail_if_worse),
+        complete=all(one.result.complete for entries in headings.values() if len(entries) > 1 for one in entries),
+        notes=notes,
+    )
+
+
+def _headings(runs: Sequence[StoredRun], only: str | None) -> dict[str, list[_Entry]]:
+    """A benchmark goes by its name, or by NAME:PROTOCOL where one run has it under several protocols."""
+    own_names = [[one.name for one in run.benchmarks.values()] for run in runs]
+    repeated = {name for names in own_names for name in names if names.count(name) > 1}
+    headings: dict[str, list[_Entry]] = {}
+    for run in runs:
+        for one in run.benchmarks.values():
+            if only in (None, one.name, one.key):
+                heading = one.key if one.name in repeated else one.name
+                headings.setdefault(heading, []).append(_Entry(run, one.result, [one]))
+    for run in runs:
+        labelled = {f"{one.name}:{one.result.protocol}": one for one in run.benchmarks.values()}
+        for result in run.run.results:
+            if result.average == "benchmarks" and only in (None, result.benchmark):
+                parts = [labelled[label] for label in sorted(result.details["of"])]
+                taken = any(result.benchmark in names for names in own_names)
+                headings.setdefault(result.benchmark + ":suite" * taken, []).append(_Entry(run, result, parts))
+    if only and not headings:
+        raise UserError(unknown("benchmark", only, {one.benchmark for run in runs for one in run.run.results}))
+    return headings
+
+
+def _gaps(headings: dict[str, list[_Entry]], runs: Sequence[StoredRun]) -> Iterator[str]:
+    for heading, entries in headings.items():
+        present = {entry.run.name for entry in entries}
+        if absent := [run.name for run in runs if run.name not in present]:
+            yield f"{heading} was not run by {', '.join(absent)}."
+        for run, result, _ in entries:
+            if result.score is None:
+                yield f"Warning: {run.name} has no score on {heading}, and is left out."
+            elif not result.complete:
+                yield (
+                    f"Warning: {result.errors:,} items of {heading} failed for {run.name}. "
+                    "Its intervals and p-values allow for them being all right or all wrong."
+                )
+
+
+def _match(heading: str, a: _Entry, b: _Entry, allow_different: bool) -> _Match | None:
+    if [one.name for one in a.parts] != [one.name for one in b.parts]:
+        if allow_different:
+            return None
+        raise UserError(
+            f"{heading} is of other benchmarks in {a.run.name} than in {b.run.name}. "
+            "Choose one with --benchmark, or leave this average out with --allow-different."
+        )
+    parts = [(a.run, first, b.run, second) for first, second in zip(a.parts, b.parts, strict=True)]
+    differing = list(dict.fromkeys(line for part in parts for line in mismatches(*part)))
+    if differing and not allow_different:
+        listed = "".join(f"\n  {line}" for line in differing[:8])
+        raise UserError(
+            f"{a.run.name} and {b.run.name} did not measure {heading} in the same way:{listed}\n"
+            "To compare them all the same, give --allow-different."
+        )
+    if (a.result.percent, b.result.percent) != (True, True) and a.result.metric != b.result.metric:
+        raise UserError(f"{heading}: {a.result.metric} and {b.result.metric} are on different scales")
+    each = [contrast(*part) for part in parts]
+    if a.result.average != "benchmarks":
+        return _Match(heading, a, b, each[0], differing)
+    mean = Contrast(mean_difference([one.difference for one in each]), "suite", sum(one.shared for one in each))
+    return _Match(heading, a, b, mean, differing)
+
+
+def _direction(result: Result) -> int:
+    """A metric that is no share is a loss, such as perplexity."""
+    return 1 if result.percent else -1
+
+
+def _pair(match: _Match, p: float) -> Pair:
+    heading, a, b, found, differing = match
+    difference = found.difference
+    low, high = difference.low, difference.high
+    ahead = b if difference.value * _direction(a.result) > 0 else a
+    return Pair(
+        a=a.run.name,
+        b=b.run.name,
+        benchmark=heading,
+        difference=difference.value,
+        low=max(low, -1.0) if a.result.percent else low,
+        high=min(high, 1.0) if a.result.percent else high,
+        p=p,
+        p_uncorrected=difference.p,
+        better=ahead.run.name if p < LEVEL else None,
+        metric=a.result.metric,
+        percent=a.result.percent,
+        method=found.method,
+        complete=a.result.complete and b.result.complete,
+        mismatches=differing,
+        shared=found.shared,
+        gained=found.gained,
+        lost=found.lost,
+    )
+
+
+def _ranking(heading: str, entries: list[_Entry], pairs: list[Pair]) -> list[Place]:
+    places, own = [], [pair for pair in pairs if pair.benchmark == heading]
+    for run, result, _ in sorted(entries, key=lambda one: -_direction(one.result) * (one.result.score or 0)):
+        verdicts = {one.b if one.a == run.name else one.a: one.better for one in own if run.name in (one.a, one.b)}
+        if verdicts:
+            rank = 1 + sum(better == other for other, better in verdicts.items())
+            tied = [other for other, better in verdicts.items() if better is None]
+            places.append(Place(heading, run.name, rank, tied, result))
+    return places
+
+
+def _regressions(
+    runs: Sequence[StoredRun], headings: dict[str, list[_Entry]], matches: list[_Match], points: float
+) -> list[Regression]:
+    """The check never passes for want of a comparison."""
+    checked = [match for match in matches if match.a.run is runs[0]]
+    done = {(match.heading, match.b.run.name) for match in checked}
+    for heading in (name for name, entries in headings.items() if entries[0].run is runs[0]):
+        if not (result := headings[heading][0].result).percent:
+            raise UserError(f"a margin in points does not fit {result.metric}. Choose another with --benchmark.")
+        for run in runs[1:]:
+            if (heading, run.name) not in done:
+                raise UserError(f"{run.name} cannot be checked against {runs[0].name} on {heading}: a score is missing")
+    if not checked:
+        raise UserError(f"the baseline {runs[0].name} has no score on this benchmark")
+    corrected = holm([match.contrast.difference.p_below(-points / 100) for match in checked])
+    return [
+        Regression(match.b.run.name, match.heading, match.contrast.difference.value, p)
+        for match, p in zip(checked, corrected, strict=True)
+        if p < LEVEL / 2
+    ]

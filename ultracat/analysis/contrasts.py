@@ -1,0 +1,108 @@
+"""Two runs of one benchmark: whether they measured the same thing, and by how much they differ."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from ultracat.analysis.runs import StoredBenchmark, StoredRun
+from ultracat.data.results import Estimate, Result
+from ultracat.engine.sitting import FIXED_SELECTOR
+from ultracat.stats.differences import Difference, paired, unpaired
+
+# What says how a model was asked. A file of outputs has none of it.
+_ASKING = ("template_text", "shot_data")
+
+
+@dataclass(frozen=True)
+class Contrast:
+    difference: Difference
+    method: Literal["paired", "unpaired", "suite"]
+    # Items that both answered, and of those the ids that b scored higher and lower on.
+    shared: int = 0
+    gained: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+
+
+def mismatches(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBenchmark) -> list[str]:
+    """Each way in which the two did not measure the same thing."""
+    if a.key != b.key:
+        # Naming each setting of two protocols would bury the rest.
+        names = ["label", "data", "judge"]
+    else:
+        names = [
+            name for name in a.measured | b.measured if name not in _ASKING or name in a.measured.keys() & b.measured
+        ]
+    first, second = _measurement(run_a, a), _measurement(run_b, b)
+    return [
+        f"{'protocol' if name == 'label' else name}: {first.get(name)!r:.80} against {second.get(name)!r:.80}"
+        for name in (*names, "metric")
+        if first.get(name) != second.get(name)
+    ]
+
+
+def _measurement(run: StoredRun, benchmark: StoredBenchmark) -> dict[str, Any]:
+    measured = benchmark.measured | {"metric": benchmark.result.metric}
+    if own := run.manifest["config"]["model"].get("postprocessors"):
+        # Taking off a model's own wrapping, such as its reasoning, is part of the model.
+        names = {one if isinstance(one, str) else one["name"] for one in (own if isinstance(own, list) else [own])}
+        measured["postprocessors"] = [link for link in measured["postprocessors"] if link["name"] not in names]
+    return measured
+
+
+def contrast(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBenchmark) -> Contrast:
+    """Both results must have a score."""
+    places = {name: at for at, name in enumerate(b.ids)}
+    same_data = a.measured["data"] == b.measured["data"]
+    in_b = np.array([places.get(name, -1) for name in a.ids], int)
+    at_a = np.flatnonzero(in_b >= 0)
+    at_b = in_b[at_a]
+    changes = b.scores[at_b] - a.scores[at_a]
+    known = ~np.isnan(changes) & (same_data | (a.hashes[at_a] == b.hashes[at_b]))
+    at_a, at_b, changes = at_a[known], at_b[known], changes[known]
+    if "corpus" in (a.result.average, b.result.average):
+        return Contrast(_apart(a.result, b.result), "unpaired", len(changes))
+    flips = [[a.ids[at] for at in at_a[moved].tolist()] for moved in (changes > 1e-9, changes < -1e-9)]
+    asked = a.result.items + a.result.errors
+    pairs = same_data and len(changes) and a.result.average == b.result.average and _same_items(run_a, a, run_b, b)
+    # The weight of a failed item is known only where all weigh the same.
+    if not pairs or a.weights is None or (len(changes) < asked and a.result.average != "items"):
+        return Contrast(_apart(a.result, b.result), "unpaired", len(changes), *flips)
+    strata = np.unique(a.subjects, return_inverse=True)[1] if a.result.average == "subjects" and a.whole else None
+    difference = paired(changes, a.weights[at_a], a.clusters[at_a], None if strata is None else strata[at_a])
+    if len(changes) < asked:
+        # Every failed item may have been right or wrong.
+        answered = float(np.nansum(b.scores) - np.nansum(a.scores)) / asked
+        open_a, open_b = (1 - float(np.isfinite(one.scores).sum()) / asked for one in (a, b))
+        step = difference.most - difference.value
+        difference = replace(difference, least=answered - open_a - step, most=answered + open_b + step)
+    return Contrast(difference, "paired", len(changes), *flips)
+
+
+def _same_items(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBenchmark) -> bool:
+    """Both were asked the same items, and no answer had a part in choosing them."""
+    if a.whole and b.whole:
+        return True
+    if not (a.exact and b.exact and a.result.selector == b.result.selector == FIXED_SELECTOR):
+        return False
+    if a.result.complete and b.result.complete:
+        return set(a.ids) == set(b.ids)
+    first, second = ((run.manifest["config"]["limit"], run.manifest["config"]["seed"]) for run in (run_a, run_b))
+    return first == second and first[0] is not None
+
+
+def _apart(a: Result, b: Result) -> Difference:
+    noise = math.hypot(*(math.inf if one.stderr is None else one.stderr for one in (a, b)))
+    if a.percent and b.percent:
+        # A score of 0% or 100% shows no noise of its own, so each imagines one item that went the other way.
+        noise = math.hypot(noise, 1 / a.total, 1 / b.total)
+    first, second = (Estimate(one.score or 0.0, one.low, one.high) for one in (a, b))
+    return unpaired(first, second, noise, (_unknown(a), _unknown(b)))
+
+
+def _unknown(result: Result) -> float:
+    if result.complete:
+        return 0.0
+    plain = result.average == "items" and result.selector == FIXED_SELECTOR
+    return result.errors / (result.items + result.errors) if plain else math.inf

@@ -1,0 +1,45 @@
+"""Follows a stored run's rounds again from its scores, to learn which of the folder's items it used."""
+
+from pathlib import Path
+from typing import Any
+
+from ultracat.components.options import validate
+from ultracat.engine.config import RunConfig
+from ultracat.engine.job import resolve
+from ultracat.engine.schedule import Schedule
+from ultracat.engine.scoring import Stored
+from ultracat.engine.sitting import Sitting
+from ultracat.engine.summing import averaged
+from ultracat.errors import UserError
+from ultracat.store.run_folder import read_records
+
+
+def retrace(path: Path, manifest: dict[str, Any]) -> dict[str, dict[str, tuple[int, float]]]:
+    """By benchmark and finished item: its round and its weight. It needs the run's datasets and banks."""
+    if manifest["measured"]["model"]["backend"] == "outputs":
+        raise UserError(f"{path} was graded from a file, and had no rounds")
+    keys, settings = manifest["asked"], manifest["config"]
+    specs = [{**one, "protocol": key.rpartition(":")[2]} for one, key in zip(settings["benchmarks"], keys, strict=True)]
+    config = validate(RunConfig, {**settings, "benchmarks": specs}, "")
+    sittings = {}
+    for key, choice in zip(keys, config.benchmarks, strict=True):
+        job = resolve(choice, None)
+        if job.items.digest != manifest["measured"]["benchmarks"][key]["data"]:
+            raise UserError(f"the data of {key} has changed since {path} was run")
+        sittings[key] = Sitting(Stored(job, None), config)
+    for record in read_records(path):
+        if (key := f"{record.benchmark}:{record.protocol}") in sittings:
+            sittings[key].add(record)
+
+    of_all = any(len(members) == len(keys) for members in averaged(list(sittings.values()), config).values())
+    key_of = {sitting.exam: key for key, sitting in sittings.items()}
+    used: dict[str, dict[str, tuple[int, float]]] = {key: {} for key in keys}
+    for number, chosen in enumerate(Schedule(list(key_of), config, of_all).rounds()):
+        for exam, draws in chosen:
+            sitting = sittings[key_of[exam]]
+            positions = sitting.members[draws.positions]
+            exam.record(draws.positions, sitting.scores[0, positions])
+            for position, weight in zip(positions.tolist(), exam.pool.weights[draws.positions].tolist(), strict=True):
+                if sitting.finished[position]:
+                    used[key_of[exam]][sitting.job.items.ids[position]] = number, weight
+    return used
