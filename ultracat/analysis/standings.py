@@ -1,0 +1,161 @@
+"""A sheet's score, ability and place among the bank's test takers, overall and on each concept."""
+
+import functools
+import math
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from ultracat.analysis.answer_sheets import Sheet, Shelf
+from ultracat.analysis.diagnoses import Basis, Group, Span, Standing
+from ultracat.data.arrays import Bools, Floats
+from ultracat.data.results import Estimate
+from ultracat.irt.abilities import Abilities, Posterior, concept_ability, overall_ability
+from ultracat.irt.concept_scores import ConceptScores
+from ultracat.irt.population import MIDDLE, TOP
+from ultracat.stats import benchmark_stderr, dispersion, sample_interval
+from ultracat.stats.intervals import proportion_interval
+
+MOST_CONCEPTS = 200
+OVERALL = "overall"
+_ENDLESS = 10**9
+
+
+class Standings:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        sizes = Counter(concept for own in sheet.concepts for concept in set(own) if concept)
+        self.left_out = max(0, len(sizes) - MOST_CONCEPTS)
+        self._names = sorted(sorted(sizes, key=lambda name: (-sizes[name], name))[:MOST_CONCEPTS])
+        columns = {name: column for column, name in enumerate(self._names)}
+        self._tags = np.zeros((len(sheet.ids), len(columns)), bool)
+        for item, own in enumerate(sheet.concepts):
+            self._tags[item, [columns[name] for name in own if name in columns]] = True
+        self._placing = None if sheet.shelf is None else _Placing(sheet, sheet.shelf)
+
+    def overall(self) -> Standing:
+        sheet, result = self._sheet, self._sheet.result
+        items = np.ones(len(sheet.ids), bool)
+        standing = Standing(name=OVERALL, items=int(sheet.answered.sum()), total=sheet.total)
+        if result is not None and result.score is not None:
+            # The run's own figures, which no other account of them may contradict.
+            basis: Basis = "counted" if sheet.design == "whole" else "sample"
+            if sheet.design == "chosen" and result.details.get("method") != "sampled":
+                basis = "model"
+            estimate = Estimate(result.score, result.low, result.high)
+            standing = _scored(standing, basis, estimate, result.stderr, sheet.total, sheet.scores[sheet.answered])
+        else:
+            standing = self._with_score(standing, items)
+        return standing if self._placing is None else self._placing.place(standing, items, overall=True)
+
+    def by_concept(self) -> list[Standing]:
+        sheet, standings = self._sheet, []
+        listed = sheet.design == "whole" or (sheet.design == "chosen" and not sheet.answered.all())
+        for name, items in zip(self._names, self._tags.T, strict=True):
+            total = int(items.sum()) if listed and sheet.tagged_throughout else None
+            standing = Standing(name=name, items=int(sheet.answered[items].sum()), total=total)
+            if sheet.tagged_throughout:
+                standing = self._with_score(standing, items)
+            standings.append(standing if self._placing is None else self._placing.place(standing, items))
+        return standings
+
+    @functools.cached_property
+    def _model(self) -> ConceptScores:
+        sheet = self._sheet
+        assert sheet.shelf is not None
+        return ConceptScores(
+            sheet.shelf.bank, sheet.rows, self._tags, sheet.weights / sheet.weights.sum(), sheet.scores
+        )
+
+    def _with_score(self, standing: Standing, items: Bools) -> Standing:
+        sheet = self._sheet
+        weights = sheet.weights * items / sheet.weights[items].sum()
+        scores, own = sheet.scores[items], weights[items]
+        count, known = len(scores), scores[~np.isnan(scores)]
+        stderr: float | None
+        if sheet.design == "chosen" and len(known) < count:
+            if sheet.shelf is None:
+                return standing
+            estimate = self._model.overall() if items.all() else self._model.of(weights)
+            spread = dispersion(known) if len(known) else 1
+            stderr = math.sqrt(estimate.score * (1 - estimate.score) * spread * float(own @ own))
+            return _scored(standing, "model", estimate, stderr, count, known)
+        if sheet.design == "chosen" and standing.total is None:
+            return standing
+        stderr = benchmark_stderr(scores, np.zeros(count, int), sheet.clusters[items], own)
+        if sheet.design in ("whole", "chosen"):
+            estimate = _allowing_for(sheet.failed, count, sample_interval(scores, own, count))
+            return _scored(standing, "counted", estimate, stderr, count, known)
+        # A simple random sample holds about the same share of every concept. Of a subject's size nothing is known.
+        total = max(count + 1, round(count * sheet.total / len(sheet.ids))) if sheet.design == "random" else _ENDLESS
+        estimate = _allowing_for(sheet.failed, count, sample_interval(scores, own, total))
+        stderr = stderr * math.sqrt(count / total) if stderr is not None and total < _ENDLESS else None
+        return _scored(standing, "sample", estimate, stderr, total, known)
+
+
+def _allowing_for(failed: int, count: int, estimate: Estimate) -> Estimate:
+    """As if every failed item were of this concept, and wrong or right."""
+    share = failed / (count + failed)
+    return Estimate(estimate.score, estimate.low * (1 - share), estimate.high * (1 - share) + share)
+
+
+def _scored(
+    standing: Standing, basis: Basis, estimate: Estimate, stderr: float | None, total: int, seen: Floats
+) -> Standing:
+    score = estimate.score
+    # A few like scores have a small standard error by luck, so it counts only where it widens the interval.
+    trials = total / (dispersion(seen) if len(seen) else 1)
+    if stderr and 0 < score < 1:
+        trials = min(trials, score * (1 - score) / stderr**2)
+    noise = proportion_interval(score, trials)
+    return replace(
+        standing,
+        basis=basis,
+        score=score,
+        low=estimate.low,
+        high=estimate.high,
+        stderr=stderr,
+        wide_low=max(0.0, score - math.hypot(score - estimate.low, score - noise.low)),
+        wide_high=min(1.0, score + math.hypot(estimate.high - score, noise.high - score)),
+    )
+
+
+class _Placing:
+    """Everything here is on the items that the bank knows."""
+
+    def __init__(self, sheet: Sheet, shelf: Shelf) -> None:
+        self._sheet, self._population = sheet, shelf.population
+        self._known = sheet.rows >= 0
+        self._rows, self._scores = sheet.rows[self._known], sheet.scores[self._known]
+        self._abilities = Abilities(shelf.bank.curves.of(self._rows))
+        self._groups = [self._population.group(quantiles)[self._rows] for quantiles in (TOP, MIDDLE)]
+        self._wholes = [self._abilities.log_likelihood(scores) for scores in (self._scores, *self._groups)]
+
+    def place(self, standing: Standing, items: Bools, overall: bool = False) -> Standing:
+        sheet, own = self._sheet, items[self._known]
+        if not own.any():
+            return standing
+
+        def ability(scores: Floats, whole: Floats) -> Posterior:
+            if overall or own.all():
+                return overall_ability(whole)
+            return concept_ability(self._abilities.log_likelihood(scores, own), whole)
+
+        if not np.isnan(self._scores[own]).all():
+            standing = replace(standing, ability=Span(*ability(self._scores, self._wholes[0])))
+        if standing.score is None:
+            return standing
+        weights = sheet.weights[self._known] * own
+        weights /= weights.sum()
+        top, middle = (
+            Group(float(weights @ chances), ability(chances, whole).mean)
+            for chances, whole in zip(self._groups, self._wholes[1:], strict=True)
+        )
+        scores = np.array([standing.score, standing.wide_low, standing.wide_high])
+        if standing.basis != "model" and sheet.design != "chosen":
+            # The same items on both sides, where the bank lacks some.
+            scores += weights @ self._scores - standing.score
+        in_bank = np.bincount(self._rows, weights, len(self._population.bank.ids))
+        percentile = Span(*self._population.percentiles(scores, in_bank).tolist())
+        return replace(standing, percentile=percentile, top=top, middle=middle)

@@ -1,0 +1,78 @@
+"""Scores on parts of a benchmark, from answers to items that are no random sample of them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ultracat.data.arrays import Bools, Floats, Ints
+from ultracat.data.results import Estimate
+from ultracat.irt.bank import Bank
+from ultracat.irt.belief import Belief
+from ultracat.irt.prior import Prior, prior_for
+
+# How far a model departs on a concept from what the bank expects, in logits, and how often it is that far.
+_DEPARTURES = {0.3: 0.8, 1.0: 0.2}
+
+_erf = np.frompyfunc(math.erf, 1, 1)
+
+
+class ConceptScores:
+    """The belief of an adaptive test, with a strength or weakness of its own on each concept."""
+
+    def __init__(self, bank: Bank, rows: Ints, tags: Bools, weights: Floats, scores: Floats) -> None:
+        """`tags` has a row for each item and a column for each concept. A score of NaN was not asked."""
+        asked = np.flatnonzero(~np.isnan(scores))
+        self._belief = Belief(_with_concepts(prior_for(bank, rows), tags), weights).given(asked, scores[asked])
+        self._scores = scores
+
+    def overall(self) -> Estimate:
+        return self._bounded(self._belief.estimate(), self._belief.item_weights)
+
+    def of(self, weights: Floats) -> Estimate:
+        """The score in which the items have these shares."""
+        forecast, prior = self._belief.forecast, self._belief.prior
+        unasked = np.flatnonzero(np.isnan(self._scores) & (weights > 0))
+        chances, own = forecast.chances[:, unasked], weights[unasked]
+        centres = weights @ np.nan_to_num(self._scores) + chances @ own
+        gradients = (forecast.slopes[:, unasked] * own) @ prior.features[unasked]
+        luck = (chances * (1 - chances)) @ np.square(own)
+        deviations = np.sqrt(np.maximum(np.vecdot(gradients, np.matvec(forecast.covariances, gradients)) + luck, 1e-12))
+        grid = np.sort((centres + deviations * np.linspace(-3, 3, 25)[:, None]).ravel())
+        below = np.asarray(_erf((grid[:, None] - centres) / deviations / math.sqrt(2)), float) / 2 + 0.5
+        low, middle, high = np.interp((0.025, 0.5, 0.975), below @ forecast.weights, grid).tolist()
+        step = float(own.max(initial=0)) / 2
+        under, over = (math.hypot(prior.widening * side, step) for side in (middle - low, high - middle))
+        return self._bounded(Estimate(middle, middle - under, middle + over), weights)
+
+    def _bounded(self, estimate: Estimate, weights: Floats) -> Estimate:
+        """No further than the unasked items could take it."""
+        least, most = (float(weights @ np.nan_to_num(self._scores, nan=fill)) for fill in (0, 1))
+        return Estimate(*np.clip((estimate.score, estimate.low, estimate.high), least, min(most, 1)).tolist())
+
+
+def _with_concepts(prior: Prior, tags: Bools) -> Prior:
+    """Each kind of model, once for each size of departure. An item's concepts share its departure."""
+    features = (tags / np.sqrt(np.maximum(tags.sum(1, keepdims=True), 1))).astype(np.float32)
+    count, copies = tags.shape[1], len(_DEPARTURES)
+    variances = np.repeat(np.square(list(_DEPARTURES)), len(prior.weights))
+
+    def repeated(values: Floats) -> Floats:
+        return np.concatenate([values] * copies)
+
+    covariances = np.pad(repeated(prior.covariances), ((0, 0), (0, count), (0, count)))
+    added = np.arange(count) + prior.features.shape[1]
+    covariances[:, added, added] = variances[:, None]
+    return replace(
+        prior,
+        features=np.hstack([prior.features, features]),
+        weights=np.outer(list(_DEPARTURES.values()), prior.weights).ravel(),
+        means=np.pad(repeated(prior.means), ((0, 0), (0, count))),
+        covariances=covariances,
+        familiar=np.tile(prior.familiar, copies),
+        score_deviations=repeated(prior.score_deviations),
+        variances=repeated(prior.variances) + np.outer(variances, tags.any(1)).astype(np.float32),
+        floors=repeated(prior.floors),
+        spans=repeated(prior.spans),
+        own_variances=repeated(prior.own_variances),
+    )
