@@ -1,5 +1,7 @@
 """Answers, scored items and results."""
 
+import html
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -115,6 +117,9 @@ class Result:
     percent: bool = True
     details: dict[str, Any] = field(default_factory=dict)
 
+    def _repr_html_(self) -> str:
+        return _results_table([self], "")
+
 
 @dataclass(frozen=True, slots=True)
 class Judging:
@@ -142,6 +147,9 @@ class Run:
     judge: Judging | None = None
     # From `score`: one for each row of the outputs, or None where it could not be graded.
     scores: list[float | None] | None = None
+
+    def _repr_html_(self) -> str:
+        return _results_table(self.results, self.model, self.notes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,3 +187,49 @@ class Simulation:
     models: list[Replay]
     summary: list[ReplaySummary]
     total: int
+
+    def _repr_html_(self) -> str:
+        headings = ("Selector", "Items", "Error", "Half-width", "Coverage", "Rank correlation", "Items saved")
+        rows = (
+            (
+                one.selector,
+                f"{one.items:.0f}",
+                *(f"{share:.2%}" for share in (one.error, one.half_width, one.coverage)),
+                "-" if one.rank_correlation is None else f"{one.rank_correlation:.3f}",
+                f"{one.saved:.1%}",
+            )
+            for one in self.summary
+        )
+        return html_table(headings, rows)
+
+
+def html_table(
+    headings: Sequence[str], rows: Iterable[Iterable[object]], caption: str = "", notes: Iterable[str] = ()
+) -> str:
+    """For notebooks. The classes keep MathJax from reading dollar signs as formulas."""
+
+    def tagged(tag: str, texts: Iterable[object]) -> str:
+        return "".join(f"<{tag}>{html.escape(str(text))}</{tag}>" for text in texts)
+
+    head = f"{tagged('caption', filter(None, [caption]))}<thead><tr>{tagged('th', headings)}</tr></thead>"
+    body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
+    table = f"<table>{head}<tbody>{body}</tbody></table>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{table}{tagged("p", notes)}</div>'
+
+
+def _results_table(results: Iterable[Result], caption: str, notes: Iterable[str] = ()) -> str:
+    headings = ("Benchmark", "Metric", "Score", "95% interval", "Stderr", "Items", "Errors", "Unparsed", "Truncated")
+    return html_table(headings, map(_cells, results), caption, notes)
+
+
+def _cells(result: Result) -> tuple[object, ...]:
+    score, low, high, stderr = (
+        "-" if value is None else format(value, ".2%" if result.percent else ".3f")
+        for value in (result.score, result.low, result.high, result.stderr)
+    )
+    flags = " (partial)" * result.partial + " (INCOMPLETE)" * (not result.complete)
+    if "judge" in result.details:
+        flags += " (self-judged)" if result.details["self_judged"] else " (judge unchecked)"
+    interval = "exact" if result.low == result.high else f"{low} to {high}"
+    counts = f"{result.items}/{result.total}", result.errors, result.unparsed, result.truncated
+    return f"{result.benchmark}:{result.protocol}{flags}", result.metric, score, interval, stderr, *counts

@@ -1,0 +1,53 @@
+"""Score over checkpoints, for models whose names differ by a step number."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from ultracat.analysis.runs import StoredRun
+from ultracat.report import charts
+from ultracat.report.boards import Board, Entry
+from ultracat.report.leaderboard import axis_of, scale_of
+from ultracat.report.parts import Chart
+
+# A bare number must end the name and be round, or sizes, versions and dates would pass for steps.
+_STEP = re.compile(
+    r"(?<![a-z])(?:steps?|checkpoint|ckpt|iter|iteration|epoch)[-_=/ ]?(\d{1,12})(k?)(?![a-z\d])(?:-tokens\d+[bmt])?"
+    r"|(?<=[-_@/])([1-9]\d{0,9}00)/?$",
+    re.IGNORECASE,
+)
+
+
+def step_of(name: str) -> tuple[str, int] | None:
+    """The name without its step, and the step."""
+    if not (matches := list(_STEP.finditer(name))):
+        return None
+    found = matches[-1]
+    family = name[: found.start()].rstrip("-_@/ :") + name[found.end() :]
+    return family, int(found[1] or found[3]) * (1000 if found[2] else 1)
+
+
+def checkpoint_chart(board: Board) -> Chart | None:
+    families: dict[str, dict[int, Entry]] = defaultdict(dict)
+    # Of two runs of one checkpoint, the one with more items stands.
+    for entry in sorted(board.entries, key=lambda entry: entry.result.items):
+        if entry.result.score is not None and (found := _step(entry.run)):
+            families[found[0]][found[1]] = entry
+    series = []
+    for family, by_step in sorted(families.items()):
+        if len(steps := sorted(by_step)) > 1:
+            results = [by_step[step].result for step in steps]
+            table = np.array([(one.score, one.low, one.high) for one in results]) * scale_of(results[0])
+            series.append(charts.Series(family or "Checkpoints", steps, *table.T))
+    if not series:
+        return None
+    meaning = "A bar is the 95% interval of a run on part of the benchmark. Differences says which changes are real."
+    panel = {axis_of(board.entries[0].result): series}
+    return Chart("Score over checkpoints", meaning, charts.lines(panel, "Step", whole=True))
+
+
+def _step(run: StoredRun) -> tuple[str, int] | None:
+    model = run.run.model.partition(":")[2]
+    revision = run.manifest["config"]["model"].get("revision")
+    return step_of(model) or step_of(f"{model}@{revision}") or step_of(f"{model}@{run.path.resolve().name}")

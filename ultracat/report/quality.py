@@ -1,0 +1,167 @@
+"""Whether the benchmark and its judge can be trusted: audit findings and judge agreement."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import orjson
+from pydantic import BaseModel, Field
+
+from ultracat.audit import findings
+from ultracat.components.options import validate
+from ultracat.data.results import Estimate
+from ultracat.errors import UserError
+from ultracat.report import charts
+from ultracat.report.parts import Chart, Section, Table, counted, number, percent, span
+from ultracat.review import checking
+from ultracat.review.findings import MAX_BYTES
+
+_MOST_FINDINGS = 500
+_MOST_IDS = 8
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+class _Finding(BaseModel):
+    kind: str
+    items: list[str] = Field(min_length=1)
+    reason: str
+    likelihood: float
+
+
+class _Histogram(BaseModel):
+    against: str
+    counts: Annotated[list[int], Field(min_length=10, max_length=10)]
+    unchecked: int
+
+
+class _Audit(BaseModel):
+    benchmark: str
+    total: int
+    findings: list[_Finding]
+    histograms: list[_Histogram]
+    notes: list[str]
+    texts: dict[str, dict[str, Any]]
+
+
+class _Agreement(BaseModel):
+    checks: list[checking.Check]
+
+
+def audit_section(path: Path, with_texts: bool) -> Section:
+    audit = _read(path, _Audit, findings.FORMAT, "ultracat audit --out")
+    likely = [one for one in audit.findings if one.likelihood >= findings.LIKELY]
+    touched = len({item for one in likely for item in one.items})
+    section = Section(
+        audit.benchmark,
+        f"The audit has {counted(len(audit.findings), 'finding')}, {len(likely):,} of them likely. "
+        f"The likely ones touch {touched:,} of {counted(audit.total, 'item')}.",
+        notes=list(audit.notes),
+    )
+    if audit.findings:
+        sure = Counter(one.kind for one in likely)
+        kinds = Counter(one.kind for one in audit.findings).most_common()
+        counts = [[_kind(kind), count, sure[kind]] for kind, count in kinds]
+        meaning = "Likely findings have a likelihood of 0.5 or more. It orders them, and is no calibrated probability."
+        section.parts.append(Table("Findings by kind", meaning, ["Kind", "Findings", "Likely"], counts))
+    section.parts += [
+        Chart(
+            f"Overlap with {one.against}",
+            "Items far to the right may have been seen before, or may share a template. "
+            f"{counted(one.unchecked, 'item')} could not be measured.",
+            charts.columns(
+                [f"{low}–{low + 10}%" for low in range(0, 100, 10)],
+                one.counts,
+                "Share of the question found in one example or document",
+            ),
+        )
+        for one in audit.histograms
+    ]
+    rows = [
+        [_kind(one.kind), _ids(one.items), number(one.likelihood)]
+        + [one.reason, str(audit.texts.get(one.items[0], {}).get("question", ""))[:300]] * with_texts
+        for one in audit.findings[:_MOST_FINDINGS]
+    ]
+    if rows:
+        headings = ["Kind", "Items", "Likelihood", *["Reason", "Question"] * with_texts]
+        meaning = f"The most likely come first. This lists {len(rows):,} of {len(audit.findings):,}."
+        section.parts.append(Table("Findings", meaning, headings, rows, (0, 1, 3, 4)))
+    return section
+
+
+def judge_section(folders: dict[Path, str]) -> Section | None:
+    """`folders` gives the name of each run."""
+    checks = [
+        (name, check)
+        for folder, name in folders.items()
+        if (folder / "agreement.json").exists()
+        for check in _read(folder / "agreement.json", _Agreement, checking.FORMAT, "ultracat agreement").checks
+    ]
+    if not checks:
+        return None
+    agreement = [
+        [
+            name,
+            one.benchmark,
+            f"{one.labelled}/{one.items}",
+            percent(one.agreement),
+            number(one.kappa),
+            percent(one.judge_score),
+            _estimate(one.corrected),
+        ]
+        for name, one in checks
+    ]
+    biases = [
+        [name, one.benchmark, percent(one.flip_rate), _estimate(one.position_bias), _estimate(one.length_bias)]
+        for name, one in checks
+    ]
+    rates = sorted({percent(one.agreement) for _, one in checks}, key=float)
+    extent = "% to ".join(dict.fromkeys((rates[0], rates[-1])))
+    return Section(
+        "Judge agreement",
+        f"The judge agrees with the labels on {extent}% of labelled answers.",
+        [
+            Table(
+                "Agreement with the labels",
+                "Kappa is agreement beyond chance, from 0 to 1. The corrected score estimates what labels on every "
+                "answer would give, with its 95% interval.",
+                ["Model", "Benchmark", "Labelled", "Agreement, %", "Kappa", "Judge's score, %", "Corrected score, %"],
+                agreement,
+                (0, 1),
+            ),
+            Table(
+                "The judge's biases",
+                "In points, with 95% intervals. Above 0, it favours the first or the longer answer.",
+                ["Model", "Benchmark", "Changes with the order, %", "To the first", "To the longer"],
+                biases,
+                (0, 1),
+            ),
+        ],
+        [f"{name}: {note}" for name, one in checks for note in one.notes],
+    )
+
+
+def _estimate(estimate: Estimate | None) -> str:
+    return "" if estimate is None else f"{percent(estimate.score)} ({span(estimate.low, estimate.high)})"
+
+
+def _kind(kind: str) -> str:
+    return kind.replace("_", " ").capitalize()
+
+
+def _ids(items: list[str]) -> str:
+    return ", ".join(items[:_MOST_IDS]) + f" and {len(items) - _MOST_IDS:,} more" * (len(items) > _MOST_IDS)
+
+
+def _read(path: Path, shape: type[Stored], newest: int, writer: str) -> Stored:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB")
+        content = orjson.loads(path.read_bytes())
+        version = int(content["format"])
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} was not written by `{writer}`") from None
+    if version > newest:
+        raise UserError(f"{path} has format {version}, which needs a newer UltraCAT")
+    return validate(shape, content, str(path))

@@ -1,0 +1,98 @@
+"""Adaptive tests item by item, from the engine's own selectors: stored runs again, and simulated test takers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ultracat.analysis.runs import StoredRun
+from ultracat.components.options import validate
+from ultracat.data.arrays import Floats, Ints
+from ultracat.data.results import Result
+from ultracat.engine.config import RunConfig, Testing
+from ultracat.engine.exam import Exam, allowing_for_errors
+from ultracat.engine.job import resolve
+from ultracat.engine.schedule import Schedule
+from ultracat.engine.scoring import Stored
+from ultracat.engine.sitting import Sitting
+from ultracat.engine.summing import averaged
+from ultracat.errors import UserError
+from ultracat.irt import eap_ability, probability
+from ultracat.store.run_folder import read_records
+
+# A longer test is drawn at this many evenly spaced lengths.
+MOST_POINTS = 150
+
+
+@dataclass(frozen=True)
+class Trace:
+    lengths: Ints
+    score: Floats
+    low: Floats
+    high: Floats
+    # Under the bank's one-ability curves. NaN without a bank.
+    ability: Floats
+    ability_error: Floats
+
+
+def replayed(run: StoredRun) -> dict[str, Sitting]:
+    """The run's sittings as they ended. It needs the run's datasets and banks."""
+    keys, settings = run.manifest["asked"], run.manifest["config"]
+    specs = [{**one, "protocol": key.rpartition(":")[2]} for one, key in zip(settings["benchmarks"], keys, strict=True)]
+    config = validate(RunConfig, {**settings, "benchmarks": specs}, "")
+    sittings = {}
+    for key, choice in zip(keys, config.benchmarks, strict=True):
+        job = resolve(choice, None)
+        if job.items.digest != run.benchmarks[key].measured["data"]:
+            raise UserError(f"the data of {key} has changed since the run")
+        sittings[key] = Sitting(Stored(job, None), config)
+    for record in read_records(run.path):
+        if (key := f"{record.benchmark}:{record.protocol}") in sittings:
+            sittings[key].add(record)
+    of_all = any(len(members) == len(keys) for members in averaged(list(sittings.values()), config).values())
+    owners = {sitting.exam: sitting for sitting in sittings.values()}
+    for chosen in Schedule(list(owners), config, of_all).rounds():
+        for exam, draws in chosen:
+            exam.record(draws.positions, owners[exam].scores[0, owners[exam].members[draws.positions]])
+    return sittings
+
+
+def ends_at(exam: Exam, result: Result) -> bool:
+    estimate = allowing_for_errors(exam.estimate)
+    ends = zip((estimate.score, estimate.low, estimate.high), (result.score, result.low, result.high), strict=True)
+    same = all(stored is not None and math.isclose(own, stored, abs_tol=1e-4) for own, stored in ends)
+    return same and len(exam.asked) == result.items + result.errors
+
+
+def trace_of(exam: Exam, points: int = MOST_POINTS) -> Trace:
+    lengths = np.unique(np.linspace(1, len(exam.asked), points).round().astype(np.intp))
+    rows = []
+    for length in lengths.tolist():
+        head = exam.head(length)
+        estimate = allowing_for_errors(head.estimate) if np.isnan(head.scores).any() else head.estimate()
+        rows.append((estimate.score, estimate.low, estimate.high, *_ability(head)))
+    return Trace(lengths, *np.array(rows).T)
+
+
+def simulated(like: Exam, ability: float, guess: float, slip: float, length: int, seed: int) -> Exam:
+    """A test taker who answers as the bank predicts, but guesses some unknown items and slips on some known ones.
+
+    An item without a curve is known with the chance that `like` scored.
+    """
+    pool, draw = like.pool, np.random.default_rng(seed)
+    known = np.full(len(pool), like.estimate().score)
+    if pool.bank is not None and pool.bank_rows is not None:
+        known = np.where(pool.bank_rows >= 0, probability(pool.bank.curves.of(pool.bank_rows), ability), known)
+    scores = (draw.random(len(pool)) < known * (1 - slip) + (1 - known) * guess) * 1.0
+    exam = Exam(like.selector, pool, seed, like.total)
+    for [(_, draws)] in Schedule([exam], Testing.model_validate({"max_items": length})).rounds():
+        exam.record(draws.positions, scores[draws.positions])
+    return exam
+
+
+def _ability(exam: Exam) -> tuple[float, float]:
+    bank, rows = exam.pool.bank, exam.pool.bank_rows
+    if bank is None or rows is None:
+        return math.nan, math.nan
+    usable = (rows[exam.asked] >= 0) & ~np.isnan(exam.scores)
+    return eap_ability(bank.curves.of(rows[exam.asked][usable]), exam.scores[usable])
