@@ -22,6 +22,7 @@ MAX_RUNS = 100
 class CompareConfig(Options):
     benchmark: str | None = Field(None, description="Compare only this benchmark or suite.")
     allow_different: bool = Field(False, description="Compare runs that measured different things, and mark them.")
+    lower_is_better: bool | None = Field(None, description="Of metrics that are no percentage, such as perplexity.")
     fail_if_worse: float | None = Field(
         None, ge=0, le=100, description="Flag runs that are worse than the first by more than this, in points."
     )
@@ -39,7 +40,7 @@ class Pair:
     high: float
     p: float
     p_uncorrected: float
-    # The run that is ahead, where `p` is below 0.05.
+    # The run that is ahead, where `p` is below 0.05 and the metric has a known direction.
     better: str | None
     metric: str
     percent: bool
@@ -130,11 +131,13 @@ def compare_runs(runs: Sequence[StoredRun], **settings: Any) -> Comparison:
         if (match := _match(heading, a, b, config.allow_different))
     ]
     corrected = holm([match.contrast.difference.p for match in matches]) if matches else []
-    pairs = [_pair(match, p) for match, p in zip(matches, corrected, strict=True)]
+    pairs = [_pair(match, p, config) for match, p in zip(matches, corrected, strict=True)]
+    for metric in sorted({pair.metric for pair in pairs if not pair.percent and config.lower_is_better is None}):
+        notes.append(f"{metric} is no percentage. To rank by it, give --lower-is-better or --higher-is-better.")
     return Comparison(
         models=[run.name for run in runs],
         pairs=pairs,
-        ranking=[place for heading, entries in scored.items() for place in _ranking(heading, entries, pairs)],
+        ranking=[place for heading, entries in scored.items() for place in _ranking(heading, entries, pairs, config)],
         regressions=[] if config.fail_if_worse is None else _regressions(runs, headings, matches, config.fail_if_worse),
         complete=all(one.result.complete for entries in headings.values() if len(entries) > 1 for one in entries),
         notes=notes,
@@ -203,16 +206,16 @@ def _match(heading: str, a: _Entry, b: _Entry, allow_different: bool) -> _Match 
     return _Match(heading, a, b, mean, differing)
 
 
-def _direction(result: Result) -> int:
-    """A metric that is no share is a loss, such as perplexity."""
-    return 1 if result.percent else -1
+def _direction(result: Result, config: CompareConfig) -> int:
+    """0 where it is unknown: a metric that is no share may be a loss or a merit."""
+    return 1 if result.percent else {True: -1, False: 1, None: 0}[config.lower_is_better]
 
 
-def _pair(match: _Match, p: float) -> Pair:
+def _pair(match: _Match, p: float, config: CompareConfig) -> Pair:
     heading, a, b, found, differing = match
     difference = found.difference
     low, high = difference.low, difference.high
-    ahead = b if difference.value * _direction(a.result) > 0 else a
+    lead = difference.value * _direction(a.result, config)
     return Pair(
         a=a.run.name,
         b=b.run.name,
@@ -222,7 +225,7 @@ def _pair(match: _Match, p: float) -> Pair:
         high=min(high, 1.0) if a.result.percent else high,
         p=p,
         p_uncorrected=difference.p,
-        better=ahead.run.name if p < LEVEL else None,
+        better=(b if lead > 0 else a).run.name if p < LEVEL and lead else None,
         metric=a.result.metric,
         percent=a.result.percent,
         method=found.method,
@@ -234,11 +237,11 @@ def _pair(match: _Match, p: float) -> Pair:
     )
 
 
-def _ranking(heading: str, entries: list[_Entry], pairs: list[Pair]) -> list[Place]:
+def _ranking(heading: str, entries: list[_Entry], pairs: list[Pair], config: CompareConfig) -> list[Place]:
     places, own = [], [pair for pair in pairs if pair.benchmark == heading]
-    for run, result, _ in sorted(entries, key=lambda one: -_direction(one.result) * (one.result.score or 0)):
+    for run, result, _ in sorted(entries, key=lambda one: -_direction(one.result, config) * (one.result.score or 0)):
         verdicts = {one.b if one.a == run.name else one.a: one.better for one in own if run.name in (one.a, one.b)}
-        if verdicts:
+        if verdicts and _direction(result, config):
             rank = 1 + sum(better == other for other, better in verdicts.items())
             tied = [other for other, better in verdicts.items() if better is None]
             places.append(Place(heading, run.name, rank, tied, result))

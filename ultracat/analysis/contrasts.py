@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from ultracat.analysis.runs import StoredBenchmark, StoredRun
+from ultracat.components.options import Choice, Choices
 from ultracat.data.results import Estimate, Result
+from ultracat.engine.chain import MODEL_POSTPROCESSORS
 from ultracat.engine.sitting import FIXED_SELECTOR
 from ultracat.stats.differences import Difference, paired, unpaired
 
@@ -43,12 +46,12 @@ def mismatches(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: Stored
 
 
 def _measurement(run: StoredRun, benchmark: StoredBenchmark) -> dict[str, Any]:
-    measured = benchmark.measured | {"metric": benchmark.result.metric}
-    if own := run.manifest["config"]["model"].get("postprocessors"):
-        # Taking off a model's own wrapping, such as its reasoning, is part of the model.
-        names = {one if isinstance(one, str) else one["name"] for one in (own if isinstance(own, list) else [own])}
-        measured["postprocessors"] = [link for link in measured["postprocessors"] if link["name"] not in names]
-    return measured
+    # The chain's first links take off a model's own wrapping, such as its reasoning, and are part of the model.
+    own = TypeAdapter[list[Choice] | None](Choices | None).validate_python(
+        run.manifest["config"]["model"].get("postprocessors")
+    )
+    of_task = benchmark.measured["postprocessors"][len(MODEL_POSTPROCESSORS if own is None else own) :]
+    return benchmark.measured | {"metric": benchmark.result.metric, "postprocessors": of_task}
 
 
 def contrast(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBenchmark) -> Contrast:

@@ -1,6 +1,81 @@
+import sys
+from typing import Any
+
 import click
 
+from ultracat.cli.common import given, json_option, judge_option, print_json, set_option
+from ultracat.errors import UserError
 
-@click.command()
-def duel() -> None:
-    pass
+
+@click.command(short_help="Find the better of two models, with few items.")
+@click.argument("benchmark", metavar="BENCHMARK[:PROTOCOL]")
+@click.option("--model", "models", multiple=True, metavar="SPEC", help="BACKEND:NAME. Give it twice: a, then b.")
+@click.option("--base-url", "urls", multiple=True, metavar="URL", help="The server of both models, or one for each.")
+@click.option("--margin", type=float, metavar="POINTS", help="Models closer than this count as equal (default 2).")
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "targeted", "sampled"]),
+    help="targeted relies on the bank; sampled holds with any bank or none. auto takes targeted where the bank suits.",
+)
+@click.option("--bank", metavar="FILE", help="A bank from `ultracat calibrate`.")
+@click.option("--max-items", type=int, metavar="N", help="Stop undecided after N items.")
+@click.option("--seed", type=int, metavar="N", help="Seed for every random choice (default 0).")
+@click.option("--concurrency", type=int, metavar="N", help="Requests in flight, for each model.")
+@judge_option
+@set_option
+@click.option("--out", metavar="DIR", help="The duel's folder. An existing one is resumed or extended.")
+@click.option("--cache/--no-cache", default=None, help="Reuse replies (the default), or ask anew.")
+@json_option
+def duel(
+    benchmark: str,
+    models: tuple[str, ...],
+    urls: tuple[str, ...],
+    assignments: tuple[str, ...],
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Ask two models the same items until one is better, or they are equal within a margin.
+
+    --set a.OPTION=VALUE and --set b.OPTION=VALUE set an option of one model.
+
+    \b
+    Examples:
+      ultracat duel gsm8k --model openai:gpt-4o --model openai:gpt-4o-mini
+      ultracat duel arc_challenge --model hf:./step-1000 --model hf:./step-2000 --margin 1
+    """
+    from ultracat.api import wait_for
+    from ultracat.display.comparisons import print_duel, print_duel_notes
+    from ultracat.display.console import say
+    from ultracat.display.progress import ProgressDisplay
+    from ultracat.engine.config import parse_assignments
+    from ultracat.engine.duelling import configure_duel, hold_duel
+
+    if len(urls) > 2:
+        raise UserError("give --base-url once for both models, or twice")
+    servers = dict(zip(["base_url"] if len(urls) == 1 else ["a.base_url", "b.base_url"], urls, strict=False))
+    configs, rules = configure_duel(benchmark, models, {**given(flags), **servers, **parse_assignments(assignments)})
+    display = ProgressDisplay()
+
+    def how_to_resume() -> str:
+        if display.progress is None:
+            return ""
+        return f"Finished items are saved. To go on, repeat the command with --out {display.progress.folder}"
+
+    try:
+        with display:
+            outcome = wait_for(hold_duel(configs, rules, display.watch))
+    except KeyboardInterrupt:
+        say(f"Interrupted. {how_to_resume()}")
+        sys.exit(130)
+    except (UserError, OSError) as error:
+        if display.progress and display.progress.done:
+            error.add_note(how_to_resume())
+        raise
+    if as_json:
+        print_json(outcome)
+    else:
+        print_duel(outcome)
+    print_duel_notes(outcome)
+    if not outcome.complete:
+        say(f"Some items failed; the interval allows for them being right or wrong. {how_to_resume()}", "bold red")
+        sys.exit(1)
