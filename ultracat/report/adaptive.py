@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ultracat.analysis.runs import StoredRun
 from ultracat.engine.exam import Exam
 from ultracat.engine.sitting import FIXED_SELECTOR, Sitting
 from ultracat.errors import UserError
@@ -33,7 +32,8 @@ class _Test(NamedTuple):
     full: float | None
 
 
-def adaptive_section(board: Board, replay: Callable[[StoredRun], dict[str, Sitting]]) -> Section | None:
+def adaptive_section(board: Board, replay: Callable[[str], dict[str, Sitting]]) -> Section | None:
+    """`replay` gives the sittings of the run of that name."""
     entries = [one for one in board.entries if one.result.selector != FIXED_SELECTOR and one.result.score is not None]
     if not entries:
         return None
@@ -43,9 +43,9 @@ def adaptive_section(board: Board, replay: Callable[[StoredRun], dict[str, Sitti
     tests = []
     for entry in entries[:MOST_DRAWN]:
         try:
-            sitting = replay(entry.run)[entry.benchmark.key]
+            sitting = replay(entry.name)[entry.benchmark.key]
             if not ends_at(sitting.exam, entry.result):
-                raise UserError("its selector now ends at another result, as after a new bank or a regrading")
+                raise UserError("a replay ends at another result. It was halted or regraded, or its bank has changed.")
         except UserError as error:
             section.notes.append(f"{entry.name} is not drawn item by item: {error}")
             continue

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ultracat.data.arrays import Floats
+from ultracat.data.arrays import Floats, Ints
 from ultracat.report.drawing import COLOURS, GREY, as_svg, canvas, label, look
 
-Numbers = Sequence[float] | Floats
+Numbers = Sequence[float] | Floats | Ints
 
 
 class Series(NamedTuple):
@@ -108,7 +108,7 @@ def heatmap(names: Sequence[str], shares: Floats) -> Figure:
     for (row, column), share in np.ndenumerate(shares):
         axes.text(column, row, f"{share:.2f}", ha="center", va="center", color="white" if share > 0.6 else "black")
     axes.set_xticks(places, [str(place + 1) for place in places])
-    axes.set_yticks(places, [f"{label(name)} ({place + 1})" for place, name in enumerate(names)])
+    axes.set_yticks(places, [f"{place + 1}: {label(name)}" for place, name in enumerate(names)])
     axes.invert_yaxis()
     axes.grid(False)
     axes.spines[:].set_visible(False)

@@ -8,7 +8,7 @@ import numpy as np
 from ultracat.analysis.diagnoses import Profile, Rate, Standing
 from ultracat.report import charts
 from ultracat.report.charts import Series
-from ultracat.report.parts import Chart, Section, Table, listed, number, percent, span
+from ultracat.report.parts import Chart, Section, Table, counted, listed, number, percent, span
 
 _MOST_SPOKES = 14
 _MOST_OUTLINES = 5
@@ -25,15 +25,17 @@ def concept_section(title: str, profiles: Mapping[str, Profile]) -> Section | No
         name, best = next(iter(standings.items()))
         ordered = sorted(best.values(), key=lambda one: one.score or 0)
         if ordered[0].score != ordered[-1].score:
-            high, low = (f"{one.name} ({percent(one.score)}%)" for one in (ordered[-1], ordered[0]))
+            high, low = (
+                f"{one.name} ({percent(one.score)}%, {counted(one.items, 'item')})" for one in (ordered[-1], ordered[0])
+            )
             section.lead = f"{name} scores highest on {high} and lowest on {low}. "
         section.parts += [_radar(standings), _by_concept(standings)]
     if placed := {name: profile for name, profile in profiles.items() if profile.reference}:
         name, first = next(iter(placed.items()))
         if first.reference and (place := first.overall.percentile):
-            section.lead += (
-                f"{name} is ahead of {place.value:.0%} of the bank's {first.reference.takers:,} test takers."
-            )
+            caveat = "" if first.reference.same_protocol else ", who may have sat it under another protocol"
+            takers = f"the bank's {first.reference.takers:,} test takers{caveat}"
+            section.lead += f"{name} is ahead of {place.value:.0%} of {takers}."
         section.parts.append(_placement(placed))
     owners: dict[str, list[str]] = {}
     for name, profile in profiles.items():

@@ -36,7 +36,9 @@ const WRITERS = { CSV: [asCsv, "csv"], Markdown: [asMarkdown, "md"], LaTeX: [asL
 
 function tableIn(figure) {
   const rows = [...figure.querySelector("table").rows].map((row) => [...row.cells]);
-  return [rows.map((row) => row.map((cell) => cell.textContent)), rows[0].map((cell) => cell.matches(".number"))];
+  // Without their thousands separators, counts are numbers to a spreadsheet.
+  const text = (cell) => (cell.matches("td.number") ? cell.textContent.replaceAll(",", "") : cell.textContent);
+  return [rows.map((row) => row.map(text)), rows[0].map((cell) => cell.matches(".number"))];
 }
 
 function save(figure, extension, text) {

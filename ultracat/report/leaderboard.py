@@ -134,11 +134,12 @@ def _differences(pairs: list[Pair], result: Result) -> Table:
             _shown(-pair.difference, result),
             _interval(-pair.high, -pair.low, result),
             "< 0.001" if pair.p < 0.001 else number(pair.p, 3),
+            pair.shared,
             *(("", "") if pair.method == "suite" or result.average == "corpus" else (len(pair.lost), len(pair.gained))),
         ]
         for pair in pairs
     ]
-    headings = ["A", "B", "Verdict", "A less B", "95% interval", "p", "Items A wins", "Items B wins"]
+    headings = ["A", "B", "Verdict", "A less B", "95% interval", "p", "Shared items", "A wins", "B wins"]
     meaning = (
         "A tie means that the data do not tell the two apart. Each interval is for its pair alone; "
         "p is corrected for all pairs of this table."

@@ -116,13 +116,13 @@ def judge_section(folders: dict[Path, str]) -> Section | None:
     ]
     rates = sorted({percent(one.agreement) for _, one in checks}, key=float)
     extent = "% to ".join(dict.fromkeys((rates[0], rates[-1])))
-    return Section(
+    section = Section(
         "Judge agreement",
         f"The judge agrees with the labels on {extent}% of labelled answers.",
         [
             Table(
                 "Agreement with the labels",
-                "Kappa is agreement beyond chance, from 0 to 1. The corrected score estimates what labels on every "
+                "Kappa is agreement beyond chance, at most 1. The corrected score estimates what labels on every "
                 "answer would give, with its 95% interval.",
                 ["Model", "Benchmark", "Labelled", "Agreement, %", "Kappa", "Judge's score, %", "Corrected score, %"],
                 agreement,
@@ -138,6 +138,9 @@ def judge_section(folders: dict[Path, str]) -> Section | None:
         ],
         [f"{name}: {note}" for name, one in checks for note in one.notes],
     )
+    if not any(cell for row in biases for cell in row[2:]):
+        section.parts.pop()
+    return section
 
 
 def _estimate(estimate: Estimate | None) -> str:

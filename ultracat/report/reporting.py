@@ -60,7 +60,7 @@ def write_report(
     amounts = validate(_Prices, {"prices": prices or {}}, "").prices
     audit_files = [audits] if isinstance(audits, str | os.PathLike) else audits
     audited = [audit_section(Path(file), samples) for file in audit_files]
-    given = None if bank is None else (Path(bank), read_bank(bank))
+    given = None if bank is None else (Path(bank), read_bank(Path(bank)))
     runs = _plainly_named(load_runs({Path(folder).resolve(): folder for folder in folders}.values()))
     by_run = _prices_by_run(amounts, runs)
     boards, sources = boards_of(runs), Sources()
@@ -70,11 +70,10 @@ def write_report(
         raise UserError(f"{bank} holds none of the items of these runs")
     banks = {board: given[0] if given and board in banked else None for board in benchmarks}
     summary = {board: _summary(board, by_run) for board in boards}
-    # One run at a time, since a replay holds its benchmarks' files open.
-    replay = functools.lru_cache(1)(lambda name: replayed(next(run for run in runs if run.name == name)))
+    replay = functools.cache(lambda name: replayed(next(run for run in runs if run.name == name), sources))
     sections: dict[str, Iterable[Section | None]] = {
         "Summary": summary.values(),
-        "Adaptive": [adaptive_section(board, lambda run: replay(run.name)) for board in benchmarks],
+        "Adaptive": [adaptive_section(board, replay) for board in benchmarks],
         "Concepts": [_concepts(board, banks[board], summary[board].notes) for board in benchmarks],
         "Banks": list(_banks(banks, sources, samples)),
         "Audit": audited,

@@ -2,10 +2,13 @@
 
 import base64
 import gzip
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -21,61 +24,101 @@ MAX_BYTES = 2**28
 _OPTIONS = re.compile(r"\s*\(?A[.):]")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Samples:
     # For each run of each board: its names, and the numbers of its block and of its board's block of prompts.
-    sheets: list[dict[str, Any]] = field(default_factory=list)
-    blocks: list[str] = field(default_factory=list)
+    sheets: list[dict[str, Any]]
+    blocks: list[str]
 
-    def pack(self, content: object) -> int:
-        text = orjson.dumps(content)
-        if len(text) <= MAX_BYTES:
-            self.blocks.append(base64.b64encode(gzip.compress(text, compresslevel=2, mtime=0)).decode())
-        if max(len(text), sum(map(len, self.blocks))) > MAX_BYTES:
-            raise UserError(f"the samples are over the limit of {MAX_BYTES // 2**20} MiB. Give --no-samples.")
-        return len(self.blocks) - 1
+
+class _Prompts:
+    """A board's distinct prompts, numbered. Each is kept as JSON, so that a repeat is never parsed."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = {}
+
+    def number(self, prompt: bytes) -> int:
+        return self._numbers.setdefault(prompt, len(self._numbers))
+
+    def in_pieces(self) -> dict[str, Any]:
+        numbers: dict[str, int] = {}
+        texts = (_text(orjson.loads(prompt)) for prompt in self._numbers)
+        prompts = [[numbers.setdefault(piece, len(numbers)) for piece in text.split("\n\n")] for text in texts]
+        pieces, uses = list(numbers), Counter(itertools.chain.from_iterable(prompts))
+        rarity = [(not piece.strip() or bool(_OPTIONS.match(piece)), uses[at]) for at, piece in enumerate(pieces)]
+        # The list shows a prompt's last rare paragraph, which is its question: shots and instructions recur.
+        questions = [min(reversed(prompt), key=rarity.__getitem__) for prompt in prompts]
+        return {"pieces": pieces, "prompts": prompts, "questions": questions}
 
 
 def pack_samples(boards: Sequence[Board], sources: Sources) -> Samples:
-    samples = Samples()
-    prompts: dict[Board, dict[str, int]] = {board: {} for board in boards}
-    blocks: dict[Entry, int] = {}
-    by_run: dict[str, dict[str, tuple[Entry, dict[str, int]]]] = {}
+    prompts = {board: _Prompts() for board in boards}
+    by_run: dict[str, dict[str, tuple[Entry, _Prompts]]] = {}
     for board in boards:
         for entry in board.entries:
             by_run.setdefault(entry.name, {})[entry.benchmark.key] = entry, prompts[board]
-    for own in by_run.values():
-        blocks |= {entry: samples.pack(rows) for entry, rows in _rows_of_run(own, sources)}
-    for board in boards:
-        texts = samples.pack(_pieces(list(prompts[board])))
-        samples.sheets += [
-            {"board": board.title, "model": entry.name, "block": blocks[entry], "texts": texts}
-            for entry in board.entries
-        ]
-    return samples
+    contents: Iterable[tuple[Entry | Board, object]] = itertools.chain(
+        (pair for own in by_run.values() for pair in _rows_of_run(own, sources)),
+        ((board, prompts[board].in_pieces()) for board in boards),
+    )
+    blocks: dict[Entry | Board, Future[str]] = {}
+    # One block is compressed while the next is read.
+    with ThreadPoolExecutor(2) as threads:
+        for owner, content in contents:
+            text = orjson.dumps(content)
+            _check_size(max(len(text), sum(len(block.result()) for block in blocks.values() if block.done())))
+            blocks[owner] = threads.submit(_compressed, text)
+    _check_size(sum(len(block.result()) for block in blocks.values()))
+    numbers = {owner: number for number, owner in enumerate(blocks)}
+    sheets = [
+        {"board": board.title, "model": entry.name, "block": numbers[entry], "texts": numbers[board]}
+        for board in boards
+        for entry in board.entries
+    ]
+    return Samples(sheets, [block.result() for block in blocks.values()])
 
 
-def _rows_of_run(
-    entries: dict[str, tuple[Entry, dict[str, int]]], sources: Sources
-) -> Iterator[tuple[Entry, list[Any]]]:
+def _compressed(text: bytes) -> str:
+    return base64.b64encode(gzip.compress(text, compresslevel=2, mtime=0)).decode()
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(f"the samples are over the limit of {MAX_BYTES // 2**20} MiB. Give --no-samples.")
+
+
+def _records(path: Path) -> Iterator[tuple[dict[str, Any], bytes]]:
+    """Each record, and its prompt as JSON. The prompt is most of a line, and the same in every run."""
+    with path.open("rb", buffering=2**20) as file:
+        for line in (line for line in file if not line.isspace()):
+            # Inside a JSON string a quote is escaped, so these can only be keys.
+            start, end = line.find(b',"prompt":'), line.find(b',"output":')
+            if 0 < start < end:
+                yield orjson.loads(line[:start] + line[end:]), line[start + len(b',"prompt":') : end]
+            else:
+                record = orjson.loads(line)
+                yield record, orjson.dumps(record.get("prompt"))
+
+
+def _rows_of_run(entries: dict[str, tuple[Entry, _Prompts]], sources: Sources) -> Iterator[tuple[Entry, list[Any]]]:
     """The items behind each result, and then those that failed."""
     folder = next(iter(entries.values()))[0].run.path
     rows: dict[str, dict[str, Any]] = {key: dict.fromkeys(entry.benchmark.ids) for key, (entry, _) in entries.items()}
-    for number, record in enumerate(read_jsonl(folder / "items.jsonl"), 1):
-        key = f"{record['benchmark']}:{record['protocol']}"
-        if record["id"] in rows.get(key, ()):
-            entry, prompts = entries[key]
-            try:
-                prompt = _text(record["prompt"]) if record.get("prompt") else _question(record["id"], entry, sources)
-                rows[key][record["id"]] = _row(record, prompts.setdefault(prompt, len(prompts)), entry)
-            except (KeyError, TypeError, ValueError):
-                raise UserError(f"{folder / 'items.jsonl'}, row {number}: this is no item record") from None
+    try:
+        for record, prompt in _records(folder / "items.jsonl"):
+            key = f"{record['benchmark']}:{record['protocol']}"
+            if record["id"] in rows.get(key, ()):
+                entry, prompts = entries[key]
+                number = prompts.number(_question(record["id"], entry, sources) if prompt == b"null" else prompt)
+                rows[key][record["id"]] = _row(record, number, entry)
+    except (KeyError, TypeError, ValueError):
+        raise UserError(f"{folder / 'items.jsonl'} holds a row that is no item record") from None
     errors = list(read_jsonl(folder / "errors.jsonl")) if (folder / "errors.jsonl").exists() else []
     for key, (entry, prompts) in entries.items():
         for error in errors if entry.result.errors else ():
             if error.get("benchmark") == entry.result.benchmark and (name := str(error.get("id"))) not in rows[key]:
-                prompt_number = prompts.setdefault(_question(name, entry, sources), len(prompts))
-                rows[key][name] = name, "", prompt_number, "", None, "", None, 0, 0, {"Error": str(error.get("error"))}
+                number = prompts.number(_question(name, entry, sources))
+                rows[key][name] = name, "", number, "", None, "", None, 0, 0, {"Error": str(error.get("error"))}
         yield entry, list(rows[key].values())
 
 
@@ -112,11 +155,11 @@ def _text(prompt: str | list[dict[str, Any]]) -> str:
     return "\n\n".join(paragraphs[len(prompt) == 1 :])
 
 
-def _question(name: str, entry: Entry, sources: Sources) -> str:
+def _question(name: str, entry: Entry, sources: Sources) -> bytes:
     """Stands in for a prompt that was not stored."""
     items = sources.items(entry)
     if items is None or name not in items.positions:
-        return ""
+        return b'""'
     question = items[items.positions[name]].question
     parts = (
         "[The prompt was not stored. This is the item.]",
@@ -124,14 +167,4 @@ def _question(name: str, entry: Entry, sources: Sources) -> str:
         question.text,
         lettered(question.choices),
     )
-    return "\n\n".join(filter(None, parts))
-
-
-def _pieces(prompts: list[str]) -> dict[str, Any]:
-    numbers: dict[str, int] = {}
-    split = [[numbers.setdefault(piece, len(numbers)) for piece in prompt.split("\n\n")] for prompt in prompts]
-    pieces, uses = list(numbers), Counter(piece for prompt in split for piece in prompt)
-    rarity = [(not piece.strip() or bool(_OPTIONS.match(piece)), uses[at]) for at, piece in enumerate(pieces)]
-    # The list shows a prompt's last rare paragraph, which is its question: shots and instructions recur.
-    questions = [min(reversed(prompt), key=rarity.__getitem__) for prompt in split]
-    return {"pieces": pieces, "prompts": split, "questions": questions}
+    return orjson.dumps("\n\n".join(filter(None, parts)))

@@ -11,13 +11,12 @@ from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Result
 from ultracat.engine.config import RunConfig, Testing
 from ultracat.engine.exam import Exam, allowing_for_errors
-from ultracat.engine.job import resolve
 from ultracat.engine.schedule import Schedule
 from ultracat.engine.scoring import Stored
 from ultracat.engine.sitting import Sitting
 from ultracat.engine.summing import averaged
-from ultracat.errors import UserError
 from ultracat.irt import eap_ability, probability
+from ultracat.report.sources import Sources
 from ultracat.store.run_folder import read_records
 
 # A longer test is drawn at this many evenly spaced lengths.
@@ -35,17 +34,10 @@ class Trace:
     ability_error: Floats
 
 
-def replayed(run: StoredRun) -> dict[str, Sitting]:
+def replayed(run: StoredRun, sources: Sources) -> dict[str, Sitting]:
     """The run's sittings as they ended. It needs the run's datasets and banks."""
-    keys, settings = run.manifest["asked"], run.manifest["config"]
-    specs = [{**one, "protocol": key.rpartition(":")[2]} for one, key in zip(settings["benchmarks"], keys, strict=True)]
-    config = validate(RunConfig, {**settings, "benchmarks": specs}, "")
-    sittings = {}
-    for key, choice in zip(keys, config.benchmarks, strict=True):
-        job = resolve(choice, None)
-        if job.items.digest != run.benchmarks[key].measured["data"]:
-            raise UserError(f"the data of {key} has changed since the run")
-        sittings[key] = Sitting(Stored(job, None), config)
+    keys, config = run.manifest["asked"], validate(RunConfig, run.manifest["config"], "")
+    sittings = {key: Sitting(Stored(sources.job(run, key), None), config) for key in keys}
     for record in read_records(run.path):
         if (key := f"{record.benchmark}:{record.protocol}") in sittings:
             sittings[key].add(record)

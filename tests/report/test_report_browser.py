@@ -1,0 +1,180 @@
+"""A report with every view and hostile text throughout, in Chromium."""
+
+import csv
+import dataclasses
+import io
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from playwright.sync_api import expect, sync_playwright
+
+import ultracat
+from support import Script, number_in, simulated, write_benchmark, write_table
+from ultracat import Reply
+from ultracat.audit.auditing import audit_benchmark
+from ultracat.report.reporting import write_report
+from ultracat.review.checking import agreement
+from ultracat.store.sheets import unescaped
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+]
+MARKUP = "</script><img src=x onerror=alert(1)>"
+HOSTILE = f'=1+1 {MARKUP} <!-- "中文" | $x_1$ \\input{{a}} 5% & #~^ [a](b) *c* `d` {{{{7*7}}}}'
+MODEL = "=模型$a$<b>&_%"
+SUBJECTS = ["代数与函数", "$\\frac$ <i>", "_geometry", "@logic"]
+VIEWS = ["Summary", "Adaptive", "Concepts", "Banks", "Audit", "Judges", "Samples"]
+
+
+def answering(tenths):
+    def answer(prompt):
+        number = number_in(prompt)
+        if number in (8, 9):
+            return Reply("Let me think", cut_off=number == 9)
+        return f"{HOSTILE}\nThe answer is {number + 1000 * (number % 10 < tenths)}."
+
+    return Script(answer)
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("report"))
+        rows = [
+            {"question": f"{MARKUP} 计算 What is {n} + 1000?", "answer": n + 1000, "subject": SUBJECTS[n % 4]}
+            for n in (*range(79), 0)
+        ]
+        benchmark = write_benchmark(rows)
+        table = write_table("people.csv", simulated(100, 80)[0])
+        ultracat.calibrate(table, out="my.bank", benchmark=f"{benchmark}:plain", irt="2pl", held_out=False)
+        for name, tenths in ((MODEL, 7), ("weak", 4)):
+            settings = {"model": f"scripted:{name}", "cache": False}
+            answering(tenths).run(benchmark, out=f"full{tenths}", **settings)
+            answering(tenths).run(benchmark, out=f"short{tenths}", bank="my.bank", max_items=16, **settings)
+        Path("corpus.txt").write_text(rows[5]["question"], "utf-8")
+        Path("audit.json").write_text(json.dumps(audit_benchmark(benchmark, corpus="corpus.txt").as_json(True)))
+        Path("verdicts.csv").write_text("judge,human\n" + "1,1\n0,0\n1,0\n1,1\n" * 10)
+        checks = agreement("verdicts.csv", judge="judge", human="human")
+        Path("full7/agreement.json").write_text(json.dumps({"format": 1, "checks": checks}, default=dataclasses.asdict))
+        folders = "full7", "full4", "short7", "short4"
+        return write_report(*folders, title=MARKUP, bank="my.bank", audits="audit.json").resolve()
+
+
+@pytest.fixture(scope="module")
+def browser(report):
+    # After `report`, whose runs cannot start once Playwright holds this thread's event loop.
+    if (chromium := shutil.which("chromium")) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def page(browser, report):
+    expect.set_options(timeout=30_000)
+    with browser.new_context(offline=True) as context:
+        page, faults = context.new_page(), []
+        for event in ("pageerror", "console", "dialog"):
+            page.on(event, lambda fault: faults.append(fault))
+        page.on("request", lambda request: request.url == report.as_uri() or faults.append(request.url))
+        page.goto(report.as_uri())
+        yield page
+    assert not faults
+
+
+def open_view(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+    expect(page.locator(".view:visible")).to_have_id(f"{name.lower()}-view")
+
+
+def open_samples(page):
+    open_view(page, "Samples")
+    page.select_option("#run", label=f"{MODEL} (full7)")
+    page.select_option("#against", label="weak (full4)")
+    expect(page.locator("#count")).to_have_text("80 of 80 items, showing 1–50")
+
+
+def exported(page, title, format):
+    with page.expect_download() as download:
+        page.locator(f"figure:has(h3:text-is('{title}'))").get_by_role("button", name=format).click()
+    return download.value.path().read_bytes().decode("utf-8-sig")
+
+
+def test_every_view_shows_text_as_text(page):
+    assert page.locator("nav a").all_inner_texts() == VIEWS
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    for name in VIEWS:
+        open_view(page, name)
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    expect(page.locator("#judges-view")).to_contain_text("on 75.0% of labelled answers")
+    expect(page.locator("#audit-view")).to_contain_text("Overlap with")
+    for view in ("banks", "audit"):
+        expect(page.locator(f"#{view}-view")).to_contain_text(f"{MARKUP} 计算")
+    assert {*SUBJECTS, "Bank's top 20%"} <= set(page.locator("#concepts-view svg text").all_text_contents())
+    assert page.locator("img, i, main b").count() == 0
+
+
+def test_the_policy_stops_a_script_that_is_not_the_pages_own(browser, report):
+    Path("edited.html").write_text(report.read_text("utf-8") + "<script>document.title = 'ran'</script>", "utf-8")
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto(Path("edited.html").resolve().as_uri())
+        assert page.title() == MARKUP
+
+
+def test_filters_search_and_pages(page):
+    open_samples(page)
+    count = page.locator("#count")
+    page.click("#next")
+    expect(page.locator("#rows details")).to_have_count(30)
+    for name, matches in {"wrong": 23, "unparsed": 1, "truncated": 1, "flipped": 24}.items():
+        page.check(f"#{name}")
+        expect(count).to_have_text(f"{matches} of 80 items")
+        page.uncheck(f"#{name}")
+    for query, matches in {"代数": 21, "(.*": 0, "let me": 2, "计算 what is 15 +": 1}.items():
+        page.fill("#search", query)
+        expect(count).to_have_text(f"{matches} of 80 items")
+    page.click("#rows summary")
+    expect(page.locator("dl")).to_be_visible()
+    facts = dict(zip(*(page.locator(tag).all_text_contents() for tag in ("dt", "dd")), strict=True))
+    assert f"{MARKUP} 计算 What is 15 + 1000?" in facts["Prompt"]
+    assert facts["Output"] == f"{HOSTILE}\nThe answer is 1015."
+    assert (facts["Extracted answer"], facts["Key"], facts["Result"]) == ("1015", "1015", "✓ Right, flipped")
+    assert facts["weak (full4)"].endswith("Extracted answer: 15")
+
+
+def test_exports_keep_text_as_text(page):
+    assert f"{MODEL} (full7)" in ElementTree.fromstring(exported(page, "Scores", "SVG")).itertext()
+    assert f'"\'{MODEL} (full7)"' in exported(page, "Leaderboard", "CSV")
+    open_samples(page)
+    page.fill("#search", "What is 15 +")
+    expect(page.locator("#count")).to_have_text("1 of 80 items")
+    table, markdown, latex = (
+        exported(page, "What was asked and answered", one) for one in ("CSV", "Markdown", "LaTeX")
+    )
+
+    [row] = csv.DictReader(io.StringIO(table))
+    assert (row["Subject"], unescaped(row["Output"])) == ("'@logic", f"{HOSTILE}\nThe answer is 1015.")
+    assert row["Output"].startswith("'=")
+
+    cells = list(ElementTree.fromstring(MarkdownIt().enable("table").render(markdown)).iter("td"))
+    assert cells[3].text == f"{HOSTILE} The answer is 1015."
+    assert not any(map(len, cells))
+
+    line = latex.splitlines()[4].removesuffix(" \\\\")
+    assert "\\textbackslash{}input\\{a\\} 5\\% \\& \\#" in line
+    bare = re.sub(r"\\text[a-z]+\{\}|\\[{}$&#_%]|\{[][*]?\}", "", line)
+    assert re.findall(r"[\\{}$&#_%~^<>|]", bare) == ["&"] * 6
