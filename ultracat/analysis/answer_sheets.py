@@ -119,10 +119,12 @@ def rows_of_run(stored: StoredBenchmark, bank: Bank, shipped: bool) -> Ints:
 def sheet_of_run(model: str, stored: StoredBenchmark, shelf: Shelf | None, rows: Ints) -> Sheet:
     result, kept = stored.result, np.flatnonzero(~np.isnan(stored.scores))
     concepts, design = [stored.concepts[at] for at in kept], _design(stored)
-    if design == "by subject" and shelf is not None:
+    if design == "by subject" and shelf is not None and any(shelf.bank.concepts):
         design = "chosen"
     elif design == "by subject":
         concepts = [(stored.subjects[at],) for at in kept]
+    subjects = np.unique(stored.subjects, return_inverse=True)[1] * (result.average == "subjects")
+    weights = shares(stored.points, subjects) if stored.weights is None else stored.weights
     sheet = Sheet(
         model=model,
         benchmark=result.benchmark,
@@ -133,7 +135,7 @@ def sheet_of_run(model: str, stored: StoredBenchmark, shelf: Shelf | None, rows:
         ids=[stored.ids[at] for at in kept],
         scores=stored.scores[kept],
         concepts=concepts,
-        weights=(stored.points if stored.weights is None else stored.weights)[kept],
+        weights=weights[kept],
         clusters=stored.clusters[kept],
         failed=result.items + result.errors - len(kept),
         result=result,

@@ -157,8 +157,9 @@ def _behaviour(sheet: Sheet, config: DiagnosisConfig) -> tuple[Rate, Rate, Perso
     # In the bank's order, so that the simulation does not depend on the order of asking.
     items = items[np.argsort(sheet.rows[items], kind="stable")]
     population, rows, scores = sheet.shelf.population, sheet.rows[items], sheet.scores[items]
-    guessing, slipping = map(_rate, lapses(population, rows, scores, config.seed))
-    statistic, p = person_fit(population, rows, scores, config.seed)
+    chosen = sheet.design == "chosen"
+    guessing, slipping = map(_rate, lapses(population, rows, scores, config.seed, chosen))
+    statistic, p = person_fit(population, rows, scores, config.seed, chosen)
     curves = population.bank.curves.of(rows)
     residuals = scores - probability(curves, overall_ability(Abilities(curves).log_likelihood(scores)).mean)
 

@@ -47,7 +47,8 @@ class Standings:
             standing = _scored(standing, basis, estimate, result.stderr, sheet.total, sheet.scores[sheet.answered])
         else:
             standing = self._with_score(standing, items)
-        return standing if self._placing is None else self._placing.place(standing, items, overall=True)
+        as_listed = len(sheet.ids) == sheet.total and (result is None or result.average != "points")
+        return self._placed(standing, items, as_listed)
 
     def by_concept(self) -> list[Standing]:
         sheet, standings = self._sheet, []
@@ -57,8 +58,17 @@ class Standings:
             standing = Standing(name=name, items=int(sheet.answered[items].sum()), total=total)
             if sheet.tagged_throughout:
                 standing = self._with_score(standing, items)
-            standings.append(standing if self._placing is None else self._placing.place(standing, items))
+            standings.append(self._placed(standing, items))
         return standings
+
+    def _placed(self, standing: Standing, items: Bools, as_listed: bool = True) -> Standing:
+        """`as_listed` is false where its score is not that of the sheet's items under the sheet's weights."""
+        shared = items & (self._sheet.rows >= 0)
+        if self._placing is None or not shared.any():
+            return standing
+        # A percentile needs the same items on both sides.
+        comparable = standing.score is None or (as_listed and (shared == items).all())
+        return self._placing.place(standing, items, standing if comparable else self._with_score(standing, shared))
 
     @functools.cached_property
     def _model(self) -> ConceptScores:
@@ -80,7 +90,7 @@ class Standings:
             estimate = self._model.overall() if items.all() else self._model.of(weights)
             spread = dispersion(known) if len(known) else 1
             stderr = math.sqrt(estimate.score * (1 - estimate.score) * spread * float(own @ own))
-            return _scored(standing, "model", estimate, stderr, count, known)
+            return _scored(standing, "model", _allowing_for(sheet.failed, count, estimate), stderr, count, known)
         if sheet.design == "chosen" and standing.total is None:
             return standing
         stderr = benchmark_stderr(scores, np.zeros(count, int), sheet.clusters[items], own)
@@ -132,19 +142,17 @@ class _Placing:
         self._groups = [self._population.group(quantiles)[self._rows] for quantiles in (TOP, MIDDLE)]
         self._wholes = [self._abilities.log_likelihood(scores) for scores in (self._scores, *self._groups)]
 
-    def place(self, standing: Standing, items: Bools, overall: bool = False) -> Standing:
+    def place(self, standing: Standing, items: Bools, comparable: Standing) -> Standing:
         sheet, own = self._sheet, items[self._known]
-        if not own.any():
-            return standing
 
         def ability(scores: Floats, whole: Floats) -> Posterior:
-            if overall or own.all():
+            if own.all():
                 return overall_ability(whole)
             return concept_ability(self._abilities.log_likelihood(scores, own), whole)
 
         if not np.isnan(self._scores[own]).all():
             standing = replace(standing, ability=Span(*ability(self._scores, self._wholes[0])))
-        if standing.score is None:
+        if comparable.score is None:
             return standing
         weights = sheet.weights[self._known] * own
         weights /= weights.sum()
@@ -152,10 +160,7 @@ class _Placing:
             Group(float(weights @ chances), ability(chances, whole).mean)
             for chances, whole in zip(self._groups, self._wholes[1:], strict=True)
         )
-        scores = np.array([standing.score, standing.wide_low, standing.wide_high])
-        if standing.basis != "model" and sheet.design != "chosen":
-            # The same items on both sides, where the bank lacks some.
-            scores += weights @ self._scores - standing.score
-        in_bank = np.bincount(self._rows, weights, len(self._population.bank.ids))
+        scores = np.array([comparable.score, comparable.wide_low, comparable.wide_high])
+        in_bank = np.bincount(self._rows, weights, len(self._population.bank.ids)).astype(float)
         percentile = Span(*self._population.percentiles(scores, in_bank).tolist())
         return replace(standing, percentile=percentile, top=top, middle=middle)

@@ -52,7 +52,7 @@ def _scores(standing: Standing) -> tuple[str, ...]:
 
 
 def _place(standing: Standing) -> tuple[str, ...]:
-    groups = (percent(group and group.score, 1) for group in (standing.top, standing.middle))
+    groups = (percent(None if group is None else group.score, 1) for group in (standing.top, standing.middle))
     return standing.name, _score(standing), *groups, _span(standing.percentile, 100, 0), _span(standing.ability, 1, 2)
 
 

@@ -7,12 +7,17 @@ import numpy as np
 
 from ultracat.data.arrays import Bools, Floats, Ints
 from ultracat.data.results import Estimate
-from ultracat.irt.bank import Bank
+from ultracat.irt.abilities import Abilities, overall_ability
+from ultracat.irt.bank import Bank, Curves
 from ultracat.irt.belief import Belief
+from ultracat.irt.curves import log_chances
 from ultracat.irt.prior import Prior, prior_for
 
 # How far a model departs on a concept from what the bank expects, in logits, and how often it is that far.
 _DEPARTURES = {0.3: 0.8, 1.0: 0.2}
+# A single concept may stand far apart from the usual, and this often does.
+_USUAL, _APART, _APART_CHANCE = 0.6, 3.0, 0.1
+_OFFSETS = np.linspace(-9, 9, 91)
 
 _erf = np.frompyfunc(math.erf, 1, 1)
 
@@ -23,7 +28,10 @@ class ConceptScores:
     def __init__(self, bank: Bank, rows: Ints, tags: Bools, weights: Floats, scores: Floats) -> None:
         """`tags` has a row for each item and a column for each concept. A score of NaN was not asked."""
         asked = np.flatnonzero(~np.isnan(scores))
-        self._belief = Belief(_with_concepts(prior_for(bank, rows), tags), weights).given(asked, scores[asked])
+        known = asked[rows[asked] >= 0]
+        apart = _chances_apart(bank.curves.of(rows[known]), tags[known], scores[known])
+        prior = _with_concepts(prior_for(bank, rows), tags, apart * _APART**2)
+        self._belief = Belief(prior, weights).given(asked, scores[asked])
         self._scores = scores
 
     def overall(self) -> Estimate:
@@ -51,18 +59,34 @@ class ConceptScores:
         return Estimate(*np.clip((estimate.score, estimate.low, estimate.high), least, min(most, 1)).tolist())
 
 
-def _with_concepts(prior: Prior, tags: Bools) -> Prior:
+def _chances_apart(curves: Curves, tags: Bools, scores: Floats) -> Floats:
+    """For each concept, how likely it is to stand apart. A Gaussian prior alone would shrink such a gap away."""
+    table, chances = Abilities(curves), []
+    usual, apart = (np.exp(-np.square(_OFFSETS / deviation) / 2) / deviation for deviation in (_USUAL, _APART))
+    whole = table.log_likelihood(scores)
+    for items in tags.T:
+        others = overall_ability(whole - table.log_likelihood(scores, items)).mean
+        logits = (curves.slopes * others + curves.intercepts)[items] + _OFFSETS[:, None]
+        right, wrong = log_chances(logits, curves.guessing[items])
+        log_likelihood = right @ scores[items] + wrong @ (1 - scores[items])
+        likelihood = np.exp(log_likelihood - log_likelihood.max())
+        weight = _APART_CHANCE * likelihood @ apart
+        chances.append(weight / (weight + (1 - _APART_CHANCE) * likelihood @ usual))
+    return np.array(chances)
+
+
+def _with_concepts(prior: Prior, tags: Bools, further_variances: Floats) -> Prior:
     """Each kind of model, once for each size of departure. An item's concepts share its departure."""
     features = (tags / np.sqrt(np.maximum(tags.sum(1, keepdims=True), 1))).astype(np.float32)
     count, copies = tags.shape[1], len(_DEPARTURES)
-    variances = np.repeat(np.square(list(_DEPARTURES)), len(prior.weights))
+    variances = np.repeat(np.square(list(_DEPARTURES)), len(prior.weights))[:, None] + further_variances
 
     def repeated(values: Floats) -> Floats:
         return np.concatenate([values] * copies)
 
     covariances = np.pad(repeated(prior.covariances), ((0, 0), (0, count), (0, count)))
     added = np.arange(count) + prior.features.shape[1]
-    covariances[:, added, added] = variances[:, None]
+    covariances[:, added, added] = variances
     return replace(
         prior,
         features=np.hstack([prior.features, features]),
@@ -71,7 +95,7 @@ def _with_concepts(prior: Prior, tags: Bools) -> Prior:
         covariances=covariances,
         familiar=np.tile(prior.familiar, copies),
         score_deviations=repeated(prior.score_deviations),
-        variances=repeated(prior.variances) + np.outer(variances, tags.any(1)).astype(np.float32),
+        variances=repeated(prior.variances) + variances.astype(np.float32) @ np.square(features.T),
         floors=repeated(prior.floors),
         spans=repeated(prior.spans),
         own_variances=repeated(prior.own_variances),

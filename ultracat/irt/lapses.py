@@ -15,7 +15,8 @@ from ultracat.irt.population import Population
 # Half the 95% point of chi-squared with one degree of freedom.
 _DROP = 1.9207
 _ABILITY_DEVIATION = 1.5
-_STEPS = 41
+# Ability, guessing and slipping. Small rates are the most sharply known, so their steps are the finest.
+_AXES = [np.linspace(-ABILITY_LIMIT, ABILITY_LIMIT, 81), *[np.linspace(0, 1, 41) ** 2] * 2]
 # Items are pooled by their logit, so the search costs little more for a long test.
 _LEVELS = np.linspace(-9, 9, 73)
 _REPLICAS = 200
@@ -27,16 +28,16 @@ class Lapse(NamedTuple):
     high: float
 
 
-def lapses(population: Population, rows: Ints, scores: Floats, seed: int) -> tuple[Lapse, Lapse]:
+def lapses(population: Population, rows: Ints, scores: Floats, seed: int, chosen: bool = False) -> tuple[Lapse, Lapse]:
     """Guessing and slipping, with profile-likelihood intervals that are widened for the test takers' variety."""
     curves = population.bank.curves.of(rows)
-    axes = [np.linspace(-ABILITY_LIMIT, ABILITY_LIMIT, 81), *[np.linspace(0, 1, _STEPS) ** 2] * 2]
-    surface = _surface(curves, scores, *axes)
-    surface, axes = _closer(curves, scores, surface, axes, 3 * _DROP)
+    coarse = _surface(curves, scores, *_AXES)
+    surface, axes = _closer(curves, scores, coarse, 3 * _DROP)
     ability, guessing, slipping = (float(axis[at]) for axis, at in zip(axes, _peak(surface), strict=True))
-    drops = _DROP * _excess_variance(population, rows, ability, guessing, slipping, seed)
-    axes = [np.linspace(-ABILITY_LIMIT, ABILITY_LIMIT, 81), *[np.linspace(0, 1, _STEPS) ** 2] * 2]
-    surface, axes = _closer(curves, scores, _surface(curves, scores, *axes), axes, 3 * float(drops.max()))
+    peers = population.peers(rows, scores, chosen)
+    drops = _DROP * _excess_variance(population, peers, rows, ability, guessing, slipping, seed)
+    if drops.max() > 1.5 * _DROP:
+        surface, axes = _closer(curves, scores, coarse, 3 * float(drops.max()))
     low_guess, high_guess = _within(axes[1], surface.max((0, 2)), drops[0])
     low_slip, high_slip = _within(axes[2], surface.max((0, 1)), drops[1])
     return (
@@ -56,7 +57,7 @@ def _surface(curves: Curves, scores: Floats, abilities: Floats, guessing: Floats
 
     def pooled(values: Floats) -> Floats:
         size = len(abilities) * len(_LEVELS)
-        below = np.bincount(cells, ((1 - upper_share) * values).ravel(), size)
+        below = np.bincount(cells, ((1 - upper_share) * values).ravel(), size).astype(float)
         return (below + np.bincount(cells + 1, (upper_share * values).ravel(), size)).reshape(len(abilities), -1)
 
     known = sigmoid(_LEVELS)[:, None, None]
@@ -68,14 +69,12 @@ def _surface(curves: Curves, scores: Floats, abilities: Floats, guessing: Floats
     return np.where(possible, surface.reshape(len(abilities), *possible.shape), -1e12)
 
 
-def _closer(
-    curves: Curves, scores: Floats, surface: Floats, axes: list[Floats], drop: float
-) -> tuple[Floats, list[Floats]]:
-    """The surface again, on a finer grid around the part that is within `drop` of its peak."""
+def _closer(curves: Curves, scores: Floats, surface: Floats, drop: float) -> tuple[Floats, list[Floats]]:
+    """The coarse surface again, on a finer grid around the part that is within `drop` of its peak."""
     near = np.nonzero(surface >= surface.max() - drop)
     finer = [
         np.linspace(axis[max(at.min() - 2, 0)], axis[min(at.max() + 2, len(axis) - 1)], len(axis))
-        for axis, at in zip(axes, near, strict=True)
+        for axis, at in zip(_AXES, near, strict=True)
     ]
     return _surface(curves, scores, *finer), finer
 
@@ -91,7 +90,7 @@ def _within(axis: Floats, profile: Floats, drop: float) -> tuple[float, float]:
 
 
 def _excess_variance(
-    population: Population, rows: Ints, ability: float, guessing: float, slipping: float, seed: int
+    population: Population, peers: Ints, rows: Ints, ability: float, guessing: float, slipping: float, seed: int
 ) -> Floats:
     """By how much more the two estimates vary among the bank's test takers than luck alone would make them.
 
@@ -107,7 +106,7 @@ def _excess_variance(
     gradients = np.column_stack([span * rise, 1 - known, -known])
     pulls = gradients / (chances * (1 - chances))[:, None]
     covariance = np.linalg.inv(gradients.T @ pulls + np.diag([_ABILITY_DEVIATION**-2, 1, 1]))
-    peers = population.peers(rows, float(known.mean()), _REPLICAS, np.random.default_rng(seed))
-    errors = span * (peers - known) @ pulls @ covariance
+    others = population.newcomers(peers, rows, float(known.mean()), _REPLICAS, np.random.default_rng(seed))
+    errors = span * (others - known) @ pulls @ covariance
     excess: Floats = 1 + np.square(errors).mean(0) / np.diag(covariance)
     return excess[1:]

@@ -30,14 +30,17 @@ def lz_star(curves: Curves, scores: Floats) -> Floats:
     return statistics
 
 
-def person_fit(population: Population, rows: Ints, scores: Floats, seed: int) -> tuple[float, float]:
+def person_fit(
+    population: Population, rows: Ints, scores: Floats, seed: int, chosen: bool = False
+) -> tuple[float, float]:
     """lz*, and the share of ordinary test takers that would fit as badly on the items at `rows`.
 
     Real test takers have more than one ability, so on a long test nearly all fail the normal
     reference of lz*. The reference here is simulated from the bank's own test takers.
     """
     random = np.random.default_rng(seed)
-    chances = population.peers(rows, float(scores.mean()), REPLICAS, random)
+    peers = population.peers(rows, scores, chosen)
+    chances = population.newcomers(peers, rows, float(scores.mean()), REPLICAS, random)
     replicas = random.random(chances.shape, np.float32) < chances
     statistics = lz_star(population.bank.curves.of(rows), np.vstack([scores, replicas]))
     if not np.ptp(scores):

@@ -11,7 +11,8 @@ from ultracat.irt.curves import sigmoid
 TOP, MIDDLE = (0.8, 1.0), (0.4, 0.6)
 # A larger bank is represented by test takers at even steps of rank.
 _MOST_CELLS, _FEWEST_KEPT = 3_000_000, 200
-_FEWEST_PEERS, _PEER_SHARE = 40, 0.15
+# The fewest peers, and their share of the bank.
+_OF_A_LEVEL, _ALIKE = (40, 0.15), (10, 0.05)
 
 _erf = np.frompyfunc(math.erf, 1, 1)
 
@@ -57,21 +58,31 @@ class Population:
 
         return (below(scores - step / 2) + below(scores + step / 2)) / 2
 
-    def peers(self, rows: Ints, mean: float, count: int, random: np.random.Generator) -> Floats:
-        """The chances on these items of `count` new test takers, like the bank's, that expect `mean` on them.
+    def peers(self, rows: Ints, scores: Floats, chosen: bool) -> Ints:
+        """Those to set beside a test taker with these scores on the items at `rows`: the ones of its level.
 
-        Each has the strengths and quirks of one of that level, and departs from it as far as the bank is unsure.
+        Items that were `chosen` by its answers single out its own quirks, so its peers must share those too.
+        """
+        chances = np.clip(self.chances[:, rows], 1e-3, 1 - 1e-3)
+        if chosen:
+            distances = -(np.log(chances) @ scores + np.log1p(-chances) @ (1 - scores))
+        else:
+            distances = np.abs(chances.mean(1) - scores.mean())
+        fewest, share = _ALIKE if chosen else _OF_A_LEVEL
+        return np.argsort(distances, kind="stable")[: max(fewest, int(share * len(distances)))]
+
+    def newcomers(self, peers: Ints, rows: Ints, mean: float, count: int, random: np.random.Generator) -> Floats:
+        """The chances on these items of `count` new test takers that expect `mean` on them.
+
+        Each has the strengths and quirks of a peer, and departs from it as far as the bank is unsure.
         """
         factors = self.bank.factors
-        distances = np.abs(self.chances[:, rows].mean(1) - mean)
-        nearest = np.argsort(distances, kind="stable")[: max(_FEWEST_PEERS, int(_PEER_SHARE * len(distances)))]
-        abilities = self._abilities[
-            np.resize(nearest, count) if count >= len(nearest) else random.choice(nearest, count)
-        ]
-        abilities = abilities + random.multivariate_normal(
-            np.zeros(abilities.shape[1]), factors.ability_noise, count, check_valid="ignore"
-        )
-        logits = self._logits(abilities, rows)
+        abilities = self._abilities[np.resize(random.permutation(peers), count)]
+        centre = np.zeros(abilities.shape[1])
+        abilities = abilities + random.multivariate_normal(centre, factors.ability_noise, count, check_valid="ignore")
+        # The items' parameters were fitted to the peers, and suit a newcomer less well (MacKay, 1992).
+        doubt = factors.noise[rows, 0] + np.outer(np.vecdot(abilities, abilities), factors.noise[rows, 1])
+        logits = self._logits(abilities, rows) / np.sqrt(1 + math.pi / 8 * doubt.astype(np.float32))
         return _with_means(logits, self._floors[rows], np.full(count, mean))
 
     def _logits(self, abilities: Floats, rows: Ints) -> Floats:
