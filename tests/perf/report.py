@@ -72,14 +72,14 @@ def time_page(out: Path) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
         steps = {
-            "Open": (lambda: page.goto(out.as_uri()), "nav a[aria-current]"),
+            "Open": (lambda: page.goto(out.as_uri(), wait_until="commit"), "nav a[aria-current]"),
             "Samples": (lambda: page.click("nav a:text-is('Samples')"), "#rows summary"),
             "Search": (lambda: page.fill("#search", "mitochondria"), "#rows summary:has-text('mitochondria')"),
         }
         for name, (act, sign) in steps.items():
             started = time.monotonic()
             act()
-            page.wait_for_selector(sign)
+            page.wait_for_selector(sign, timeout=120_000)
             print(f"{name}: {time.monotonic() - started:.2f} s")
 
 

@@ -127,6 +127,12 @@ def test_every_view_shows_text_as_text(page):
     assert page.locator("img, i, main b").count() == 0
 
 
+def test_a_link_may_lead_straight_to_the_samples(page):
+    open_view(page, "Samples")
+    page.reload()
+    expect(page.locator("#rows details").first).to_be_visible()
+
+
 def test_the_policy_stops_a_script_that_is_not_the_pages_own(browser, report):
     Path("edited.html").write_text(report.read_text("utf-8") + "<script>document.title = 'ran'</script>", "utf-8")
     with browser.new_context(offline=True) as context:

@@ -104,6 +104,19 @@ def test_suites_failures_and_corpus_metrics():
     assert "computed over all items together" in page
 
 
+def test_a_metric_of_unknown_direction_is_not_ranked():
+    likelihood = {"mode": "likelihood", "postprocessors": [], "metrics": "perplexity"}
+    likelihood["fields"] = {"choices": "[answer]", "correct": "0"}
+    rows = [{"question": f"Question {number}", "answer": "word"} for number in range(20)]
+    benchmark = write_benchmark(rows, protocol=likelihood)
+    for name, logprob in (("sure", -1.0), ("unsure", -3.0)):
+        run(name, Script(lambda _, logprob=logprob: Reply(logprobs=(logprob,), greedy=(True,))), benchmark)
+    page = page_of("sure", "unsure")
+    assert "perplexity runs from 2.718 (sure) to 20.086 (unsure)" in page
+    assert "Rank" not in tables(page, "Leaderboard")[0][0]
+    assert "is better" not in page
+
+
 @pytest.mark.parametrize("selector", ["targeted", "sampled", "fisher", "stratified"])
 def test_each_point_of_a_trace_is_what_a_shorter_run_reports(selector):
     benchmark, chosen = sums(60), {"selector": selector}
@@ -126,6 +139,8 @@ def test_adaptive_runs_beside_the_full_score_and_without_their_data():
     run("other", knowing(3), benchmark, max_items=40, selector="random")
     page = page_of("short", "full", "other")
     full_scores = {row["Model"]: row["Full score, %"] for row in tables(page, "Estimates")[0]}
+    assert "same (full) " in re.search('class="lead">(.*?)<', page)[1]
+    assert "same (short)" not in re.search('class="lead">(.*?)<', page)[1]
     assert full_scores == {"same (short)": "60.0", "other": ""}
     a, b = (set(load_run(name).benchmarks["sums:plain"].ids) for name in ("short", "other"))
     assert f">{len(a & b) / len(a | b):.2f}</text>" in page.partition("Overlap of the tests")[2]

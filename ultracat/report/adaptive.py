@@ -39,7 +39,7 @@ def adaptive_section(board: Board, replay: Callable[[str], dict[str, Sitting]]) 
         return None
     asked, total = sum(one.result.items for one in entries), sum(one.result.total for one in entries)
     section = Section(board.title, f"{counted(len(entries), 'adaptive run')} asked {asked / total:.1%} of the items.")
-    fulls = {entry: _full_score(entry, board) for entry in entries}
+    fulls = {entry: board.full_score(entry) for entry in entries}
     tests = []
     for entry in entries[:MOST_DRAWN]:
         try:
@@ -63,17 +63,6 @@ def adaptive_section(board: Board, replay: Callable[[str], dict[str, Sitting]]) 
     if len(exact := [entry for entry in entries[:MOST_DRAWN] if entry.benchmark.exact]) > 1:
         section.parts.append(_overlap(exact))
     return section
-
-
-def _full_score(entry: Entry, board: Board) -> float | None:
-    """Of the same model with the same settings and seed."""
-    own = entry.run.manifest["measured"]
-    for other in board.entries:
-        measured = other.run.manifest["measured"]
-        same = all(measured[name] == own[name] for name in ("model", "seed"))
-        if same and other is not entry and other.result.items == other.result.total:
-            return other.result.score
-    return None
 
 
 def _convergence(tests: list[_Test]) -> Chart:

@@ -34,13 +34,22 @@ class Entry:
 @dataclass(eq=False)
 class Board:
     title: str
-    # The best score first.
+    # The highest score first.
     entries: list[Entry]
     notes: list[str]
 
     @property
     def is_suite(self) -> bool:
         return self.entries[0].result.average == "benchmarks"
+
+    def full_score(self, entry: Entry) -> float | None:
+        """From another run of the same model, with the same settings and seed."""
+        own = entry.run.manifest["measured"]
+        for other in self.entries:
+            same = all(other.run.manifest["measured"][name] == own[name] for name in ("model", "seed"))
+            if same and other is not entry and other.result.items == other.result.total:
+                return other.result.score
+        return None
 
 
 def boards_of(runs: Sequence[StoredRun]) -> list[Board]:
@@ -81,6 +90,5 @@ def _differences(a: Entry, b: Entry) -> list[str]:
 
 
 def _order(entry: Entry) -> tuple[bool, float]:
-    """A metric that is no share is a loss, such as perplexity."""
     score = entry.result.score
-    return score is None, (score or 0) * (-1 if entry.result.percent else 1)
+    return score is None, -(score or 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from ultracat.analysis.comparing import Pair, Place, compare_runs
+from ultracat.analysis.comparing import LEVEL, Pair, Place, compare_runs
 from ultracat.data.results import Result
 from ultracat.report import charts
 from ultracat.report.boards import Board, Entry
@@ -24,10 +24,12 @@ def leaderboard_section(board: Board, prices: Mapping[str, Price]) -> Section:
     pairs = [pair for pair in comparison.pairs if (pair.method == "suite") == board.is_suite]
     places = {place.model: place for place in comparison.ranking if place.result.average == first.average}
     scored = [entry for entry in board.entries if entry.result.score is not None]
-    section = Section(board.title, _answer(scored, places), notes=[*board.notes, *_notes(board)])
+    # A model's full run speaks for its shorter ones.
+    speaking = [one for one in scored if one.result.items == one.result.total or board.full_score(one) is None]
+    section = Section(board.title, _answer(speaking, places), notes=[*board.notes, *_notes(board)])
     how = f", {_AVERAGES[first.average]}" if first.average in _AVERAGES else ""
     if scored:
-        meaning = f"The score is {first.metric}{how}. {'Higher' if first.percent else 'Lower'} is better."
+        meaning = f"The score is {first.metric}{how}." + " Higher is better." * first.percent
         section.parts.append(Chart("Scores", meaning, charts.intervals(list(map(_bar, scored)), axis_of(first))))
     section.parts.append(_ranking(board, places, prices))
     if pairs:
@@ -86,7 +88,10 @@ def _answer(scored: list[Entry], places: Mapping[str, Place]) -> str:
     warning = " Some items failed, so the results are incomplete." * any(not one.result.complete for one in scored)
     if len(scored) == 1:
         return f"{best.name} scores {_stated(best.result)}.{warning}"
-    if tied := places[best.name].tied_with:
+    if not best.result.percent:
+        ends = " to ".join(f"{_shown(one.result.score, one.result)} ({one.name})" for one in (scored[-1], best))
+        return f"{best.result.metric} runs from {ends}. It is no percentage, so the runs are not ranked.{warning}"
+    if tied := [one.name for one in scored if one.name in places[best.name].tied_with]:
         return f"{best.name} has the best score, {_stated(best.result)}, but is tied with {listed(tied)}.{warning}"
     second = f"{scored[1].name} at {_stated(scored[1].result)}"
     return f"{best.name} leads with {_stated(best.result)}, clearly ahead of {second}.{warning}"
@@ -130,7 +135,9 @@ def _differences(pairs: list[Pair], result: Result) -> Table:
         [
             pair.a,
             pair.b,
-            "Tie" if pair.better is None else f"{'A' if pair.better == pair.a else 'B'} is better",
+            {pair.a: "A is better", pair.b: "B is better"}.get(
+                pair.better or "", "Differ" if pair.p < LEVEL else "Tie"
+            ),
             _shown(-pair.difference, result),
             _interval(-pair.high, -pair.low, result),
             "< 0.001" if pair.p < 0.001 else number(pair.p, 3),

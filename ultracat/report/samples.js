@@ -132,12 +132,14 @@ function matchesAsTable() {
 }
 
 function openSamples() {
+  if (document.readyState === "loading") return addEventListener("DOMContentLoaded", openSamples);
   if (browser.sheets) return;
   browser.sheets = JSON.parse(byId("sheets").textContent);
   const groups = new Map();
+  const several = browser.sheets.some((sheet) => sheet.board !== browser.sheets[0].board);
   browser.sheets.forEach((sheet, at) => {
     if (!groups.has(sheet.board)) groups.set(sheet.board, Object.assign(element("optgroup"), { label: sheet.board }));
-    groups.get(sheet.board).append(new Option(sheet.model, at));
+    groups.get(sheet.board).append(new Option(several ? `${sheet.model} on ${sheet.board}` : sheet.model, at));
   });
   byId("run").append(...groups.values());
   byId("run").addEventListener("change", chooseRun);

@@ -13,6 +13,7 @@ from typing import Any
 
 import orjson
 
+from ultracat.data.items import label
 from ultracat.errors import UserError
 from ultracat.report.boards import Board, Entry
 from ultracat.report.sources import Sources
@@ -79,7 +80,7 @@ def pack_samples(boards: Sequence[Board], sources: Sources) -> Samples:
 
 
 def _compressed(text: bytes) -> str:
-    return base64.b64encode(gzip.compress(text, compresslevel=2, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(text, compresslevel=1, mtime=0)).decode()
 
 
 def _check_size(size: int) -> None:
@@ -127,7 +128,8 @@ def _row(record: dict[str, Any], prompt: int, entry: Entry) -> tuple[Any, ...]:
     if logprobs := record["logprobs"]:
         # JSON has no infinity, so an impossible option was written as null.
         figures = ["-inf" if one is None else f"{one:.3f}" for one in logprobs]
-        options = zip(figures, record.get("options") or [""] * len(figures), strict=False)
+        letters = map(label, range(len(figures)))
+        options = zip(letters, figures, record.get("options") or [""] * len(figures), strict=False)
         output = "\n".join(["Log-probabilities:", *map("\t".join, options)])
     more = {}
     for number, sample in enumerate(record.get("samples") or (), 1):
