@@ -12,7 +12,7 @@ from support import cli, cli_json, number_in, rows_of, simulated, solver, sums, 
 from ultracat import UserError
 from ultracat.api import wait_for
 from ultracat.engine.duelling import configure_duel, hold_duel
-from ultracat.engine.referees import SampledReferee, TargetedReferee
+from ultracat.engine.referees import SampledReferee, TargetedReferee, boundary, round_size
 from ultracat.irt import prior_for
 
 
@@ -129,3 +129,14 @@ def test_any_weights_and_scores_end_in_a_true_verdict(items):
     referee = play(SampledReferee(weights, 0.02, None, 0), np.array([a, b]))
     assert referee.verdict != "undecided"
     assert referee.difference.low - 1e-9 <= weights @ (b - a) <= referee.difference.high + 1e-9
+
+
+@pytest.mark.parametrize("size", [100, 1300, 14000])
+def test_the_boundary_allows_for_looking_after_every_round(size):
+    looks = [round_size(0)]
+    while (asked := looks[-1] + round_size(looks[-1])) < size:
+        looks.append(asked)
+    information = np.array(looks) / (1 - np.array(looks) / size)
+    steps = np.random.default_rng(0).normal(size=(20_000, len(looks))) * np.sqrt(np.diff(information, prepend=0))
+    crossed = (np.abs(steps.cumsum(1)) > boundary(size) * np.sqrt(information)).any(1)
+    assert 0.03 < crossed.mean() < 0.054

@@ -17,7 +17,7 @@ import numpy as np
 import ultracat
 from measure import DATA
 from ultracat.data.results import Estimate
-from ultracat.engine.referees import BOUNDARY, SampledReferee, TargetedReferee
+from ultracat.engine.referees import SampledReferee, TargetedReferee, boundary
 from ultracat.irt import prior_for
 from ultracat.store.bank_file import read_bank
 from ultracat.store.tables import read_responses
@@ -33,7 +33,8 @@ class NormalReferee(SampledReferee):
         count, mean = len(changes), changes.mean()
         # One imagined flip each way keeps a few equal scores from claiming no variance.
         variance = (np.square(changes - mean).sum() + 2) / count**2 * (1 - count / len(self.weights))
-        return Estimate(mean, mean - BOUNDARY * math.sqrt(variance), mean + BOUNDARY * math.sqrt(variance))
+        half = boundary(len(self.weights)) * math.sqrt(variance)
+        return Estimate(mean, mean - half, mean + half)
 
 
 METHODS = {

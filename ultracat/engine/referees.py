@@ -17,8 +17,6 @@ from ultracat.stats.betting import LowerBound
 
 Verdict = Literal["a", "b", "equal", "undecided"]
 
-# In standard deviations. A normal estimate that is looked at after every round crosses it in 5% of duels.
-BOUNDARY = 2.8
 # What the failed items of a and of b count as: for the estimate, for its lower end, and for its upper end.
 _FILLS = ((0.5, 0.5), (1.0, 0.0), (0.0, 1.0))
 # No item's predicted variance is below this, and no expected difference below this.
@@ -84,6 +82,14 @@ def round_size(asked: int) -> int:
     return max(4, asked // 6)
 
 
+def boundary(size: int) -> float:
+    """In standard deviations: a normal estimate that is looked at after every round crosses it in 5% of duels.
+
+    It is fitted to simulations of the rounds of `round_size`, of which a larger benchmark has more.
+    """
+    return 2.63 + 0.042 * math.log(size)
+
+
 class TargetedReferee(Referee):
     """Asks what most narrows either model's score, and relies on the bank for the items not asked."""
 
@@ -98,8 +104,8 @@ class TargetedReferee(Referee):
     def _between(self, fills: tuple[float, float]) -> Estimate:
         a, b = (self._belief(side, fill).estimate() for side, fill in enumerate(fills))
         below, above = math.hypot(a.high - a.score, b.score - b.low), math.hypot(a.score - a.low, b.high - b.score)
-        gap = b.score - a.score
-        return Estimate(gap, gap - below * BOUNDARY / Z95, gap + above * BOUNDARY / Z95)
+        gap, stretch = b.score - a.score, boundary(len(self.weights)) / Z95
+        return Estimate(gap, gap - stretch * below, gap + stretch * above)
 
 
 class SampledReferee(Referee):
