@@ -128,7 +128,7 @@ def real():
 
 
 def concepts():
-    for name in (*HUMANS, "ifeval", "mmlu_pro"):
+    for name in (*HUMANS, "ifeval"):
         shelf, seen, unseen = split(name)
         unseen = unseen.of_takers(np.arange(min(60, len(unseen.takers))))
         names = sorted({concept for own in seen.concepts for concept in own})

@@ -58,7 +58,8 @@ def _surface(curves: Curves, scores: Floats, abilities: Floats, guessing: Floats
     def pooled(values: Floats) -> Floats:
         size = len(abilities) * len(_LEVELS)
         below = np.bincount(cells, ((1 - upper_share) * values).ravel(), size).astype(float)
-        return (below + np.bincount(cells + 1, (upper_share * values).ravel(), size)).reshape(len(abilities), -1)
+        counts: Floats = below + np.bincount(cells + 1, (upper_share * values).ravel(), size)
+        return counts.reshape(len(abilities), -1)
 
     known = sigmoid(_LEVELS)[:, None, None]
     right = np.clip(known * (1 - slipping) + (1 - known) * guessing[:, None], 1e-9, 1 - 1e-9).reshape(len(_LEVELS), -1)
