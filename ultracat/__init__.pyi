@@ -1,5 +1,8 @@
 # The public API. lazy_loader reads this file at run time.
+from .analysis.comparing import compare as compare
+from .analysis.diagnosing import diagnose as diagnose
 from .api import calibrate as calibrate
+from .api import duel as duel
 from .api import run as run
 from .api import run_async as run_async
 from .api import score as score
@@ -71,6 +74,7 @@ from .errors import missing_extra as missing_extra
 from .hookspecs import Register as Register
 from .hookspecs import hookimpl as hookimpl
 from .registry import add_plugin as add_plugin
+from .report.reporting import write_report as write_report
 from .review.checking import agreement as agreement
 from .serve.launcher import Service as Service
 from .serve.slots import visible_gpus as visible_gpus

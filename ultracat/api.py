@@ -16,6 +16,7 @@ from ultracat.engine.runner import execute
 from ultracat.errors import UserError
 
 if TYPE_CHECKING:
+    from ultracat.engine.duelling import Duel
     from ultracat.irt.bank import Bank
 
 File = str | PathLike[str]
@@ -50,6 +51,14 @@ def score(benchmark: File, outputs: File | None = None, *, progress: bool = True
         if not Path(benchmark).is_dir():
             raise UserError(f"give a benchmark and a file of outputs, or a run folder, which {benchmark} is not")
         return wait_for(regrade(Path(benchmark), settings, watcher))
+
+
+def duel(benchmark: Benchmark, a: Any, b: Any, /, *, progress: bool = True, **settings: Any) -> "Duel":
+    """Ask two models the same items, until one is better or they are equal within `margin` points."""
+    from ultracat.engine.duelling import configure_duel, hold_duel
+
+    with ProgressDisplay() as display:
+        return wait_for(hold_duel(*configure_duel(benchmark, (a, b), settings), display.watch if progress else None))
 
 
 def calibrate(*sources: File, **settings: Any) -> "Bank":

@@ -129,8 +129,18 @@ def test_shipped_banks_are_small_credited_and_cover_their_benchmark(data, path):
 
     bank = ultracat.read_bank(path)
     assert path.stat().st_size < 10**6 and bank.about.credit and bank.about.licence
+    if bank.hashes is None:
+        assert resolve(Choice(name=path.stem), None).bank_path.name == path.name
+        return
     job = resolve(Choice(name=f"{bank.about.benchmark}:{bank.about.protocol}"), None)
     assert job.bank_path.name == path.name and (bank.rows_of_hashes(job.items.hashes()) >= 0).all()
+
+
+def test_a_benchmarks_own_bank_of_ids_only_guides_a_random_sample():
+    ultracat.calibrate(write_table("ids.csv", simulated(40, 200)[0]), out="ids.bank")
+    rows = [{"question": f"What is {number} + 1000?", "answer": number + 1000} for number in range(200)]
+    run = Script(solver()).run(write_benchmark(rows, bank="ids.bank"), max_items=40)
+    assert run.results[0].details["method"] == "sampled" and "by id only" in run.notes[0]
 
 
 def test_only_a_bank_is_overwritten():

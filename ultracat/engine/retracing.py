@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ultracat.components.options import validate
+from ultracat.data.arrays import Ints
 from ultracat.engine.config import RunConfig
 from ultracat.engine.job import resolve
 from ultracat.engine.schedule import Schedule
@@ -27,19 +28,27 @@ def retrace(path: Path, manifest: dict[str, Any]) -> dict[str, dict[str, tuple[i
         if job.items.digest != manifest["measured"]["benchmarks"][key]["data"]:
             raise UserError(f"the data of {key} has changed since {path} was run")
         sittings[key] = Sitting(Stored(job, None), config)
+    used: dict[str, dict[str, tuple[int, float]]] = {key: {} for key in keys}
+    for number, key, drawn in follow_rounds(path, sittings, config):
+        sitting = sittings[key]
+        weights = sitting.exam.pool.weights[drawn].tolist()
+        for position, weight in zip(sitting.members[drawn].tolist(), weights, strict=True):
+            if sitting.finished[position]:
+                used[key][sitting.job.items.ids[position]] = number, weight
+    return used
+
+
+def follow_rounds(path: Path, sittings: dict[str, Sitting], config: RunConfig) -> list[tuple[int, str, Ints]]:
+    """Bring new sittings to where the run left them. Gives each round's number, benchmark and places in the pool."""
     for record in read_records(path):
         if (key := f"{record.benchmark}:{record.protocol}") in sittings:
             sittings[key].add(record)
-
-    of_all = any(len(members) == len(keys) for members in averaged(list(sittings.values()), config).values())
+    of_all = any(len(members) == len(sittings) for members in averaged(list(sittings.values()), config).values())
     key_of = {sitting.exam: key for key, sitting in sittings.items()}
-    used: dict[str, dict[str, tuple[int, float]]] = {key: {} for key in keys}
+    rounds = []
     for number, chosen in enumerate(Schedule(list(key_of), config, of_all).rounds()):
         for exam, draws in chosen:
             sitting = sittings[key_of[exam]]
-            positions = sitting.members[draws.positions]
-            exam.record(draws.positions, sitting.scores[0, positions])
-            for position, weight in zip(positions.tolist(), exam.pool.weights[draws.positions].tolist(), strict=True):
-                if sitting.finished[position]:
-                    used[key_of[exam]][sitting.job.items.ids[position]] = number, weight
-    return used
+            exam.record(draws.positions, sitting.scores[0, sitting.members[draws.positions]])
+            rounds.append((number, key_of[exam], draws.positions))
+    return rounds

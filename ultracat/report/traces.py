@@ -11,13 +11,12 @@ from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Result
 from ultracat.engine.config import RunConfig, Testing
 from ultracat.engine.exam import Exam, allowing_for_errors
+from ultracat.engine.retracing import follow_rounds
 from ultracat.engine.schedule import Schedule
 from ultracat.engine.scoring import Stored
 from ultracat.engine.sitting import Sitting
-from ultracat.engine.summing import averaged
 from ultracat.irt import eap_ability, probability
 from ultracat.report.sources import Sources
-from ultracat.store.run_folder import read_records
 
 # A longer test is drawn at this many evenly spaced lengths.
 MOST_POINTS = 150
@@ -38,14 +37,7 @@ def replayed(run: StoredRun, sources: Sources) -> dict[str, Sitting]:
     """The run's sittings as they ended. It needs the run's datasets and banks."""
     keys, config = run.manifest["asked"], validate(RunConfig, run.manifest["config"], "")
     sittings = {key: Sitting(Stored(sources.job(run, key), None), config) for key in keys}
-    for record in read_records(run.path):
-        if (key := f"{record.benchmark}:{record.protocol}") in sittings:
-            sittings[key].add(record)
-    of_all = any(len(members) == len(keys) for members in averaged(list(sittings.values()), config).values())
-    owners = {sitting.exam: sitting for sitting in sittings.values()}
-    for chosen in Schedule(list(owners), config, of_all).rounds():
-        for exam, draws in chosen:
-            exam.record(draws.positions, owners[exam].scores[0, owners[exam].members[draws.positions]])
+    follow_rounds(run.path, sittings, config)
     return sittings
 
 
