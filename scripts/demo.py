@@ -4,7 +4,6 @@ import sys
 import time
 
 import ultracat
-from ultracat.report.reporting import write_report
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -23,7 +22,9 @@ def main(model: str = MODEL) -> None:
         interval = "exact" if result.low == result.high else f"{100 * result.low:.1f} to {100 * result.high:.1f}"
         print(f"{name:10}{result.score:7.1%}{interval:>16}{result.items:8}{result.prompt_tokens:9,}")
     print("\nThis benchmark has no bank, so the adaptive run samples by subject. A bank narrows the interval.")
-    report = write_report(*(run.folder for run in runs.values()), out=f"{folder}/report.html", title="UltraCAT demo")
+    report = ultracat.write_report(
+        *(run.folder for run in runs.values()), out=f"{folder}/report.html", title="UltraCAT demo"
+    )
     print(f"\nOpen the report in a browser: {report.resolve()}")
 
 

@@ -13,8 +13,7 @@ from ultracat.data.arrays import Bools, Floats, Ints
 from ultracat.data.results import Judging, Result, Run
 from ultracat.errors import UserError
 from ultracat.stats import shares
-from ultracat.store.files import read_jsonl
-from ultracat.store.run_folder import read_manifest
+from ultracat.store.run_folder import read_manifest, rows_and_prompts
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ def _main_result(run: Run, key: str, label: str) -> Result:
 def _read_rows(path: Path, keys: Iterable[str]) -> dict[str, dict[str, _Row]]:
     rows: dict[str, dict[str, _Row]] = {key: {} for key in keys}
     shared: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for number, row in enumerate(read_jsonl(path / "items.jsonl"), 1):
+    for number, (row, _) in enumerate(rows_and_prompts(path / "items.jsonl"), 1):
         try:
             if (own := rows.get(f"{row['benchmark']}:{row['protocol']}")) is None:
                 continue

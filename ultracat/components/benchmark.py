@@ -123,7 +123,7 @@ class Benchmark(Options):
 
     def fields_of(self, protocol: Protocol) -> Fields:
         own: dict[str, Any] = protocol.fields.model_dump(exclude_defaults=True)
-        return self.fields.model_copy(update=own)
+        return self.fields.model_copy(update=own) if own else self.fields
 
 
 class Suite(Options):

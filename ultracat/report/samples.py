@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -19,6 +18,7 @@ from ultracat.report.boards import Board, Entry
 from ultracat.report.sources import Sources
 from ultracat.review.cards import lettered
 from ultracat.store.files import read_jsonl
+from ultracat.store.run_folder import rows_and_prompts
 
 # Browsers refuse a string of about twice this.
 MAX_BYTES = 2**28
@@ -88,25 +88,12 @@ def _check_size(size: int) -> None:
         raise UserError(f"the samples are over the limit of {MAX_BYTES // 2**20} MiB. Give --no-samples.")
 
 
-def _records(path: Path) -> Iterator[tuple[dict[str, Any], bytes]]:
-    """Each record, and its prompt as JSON. The prompt is most of a line, and the same in every run."""
-    with path.open("rb", buffering=2**20) as file:
-        for line in (line for line in file if not line.isspace()):
-            # Inside a JSON string a quote is escaped, so these can only be keys.
-            start, end = line.find(b',"prompt":'), line.find(b',"output":')
-            if 0 < start < end:
-                yield orjson.loads(line[:start] + line[end:]), line[start + len(b',"prompt":') : end]
-            else:
-                record = orjson.loads(line)
-                yield record, orjson.dumps(record.get("prompt"))
-
-
 def _rows_of_run(entries: dict[str, tuple[Entry, _Prompts]], sources: Sources) -> Iterator[tuple[Entry, list[Any]]]:
     """The items behind each result, and then those that failed."""
     folder = next(iter(entries.values()))[0].run.path
     rows: dict[str, dict[str, Any]] = {key: dict.fromkeys(entry.benchmark.ids) for key, (entry, _) in entries.items()}
     try:
-        for record, prompt in _records(folder / "items.jsonl"):
+        for record, prompt in rows_and_prompts(folder / "items.jsonl"):
             key = f"{record['benchmark']}:{record['protocol']}"
             if record["id"] in rows.get(key, ()):
                 entry, prompts = entries[key]

@@ -53,6 +53,19 @@ def read_records(path: Path) -> Iterator[Record]:
             raise UserError(f"{path / 'items.jsonl'} holds a row that is no item record") from None
 
 
+def rows_and_prompts(file: Path) -> Iterator[tuple[dict[str, Any], bytes]]:
+    """Each row of an items.jsonl, and its prompt still as JSON: it is most of the line, and seldom needed."""
+    with file.open("rb", buffering=2**20) as lines:
+        for number, line in ((number, line) for number, line in enumerate(lines, 1) if not line.isspace()):
+            # Inside a JSON string a quote is escaped, so these can only be keys.
+            start, end = line.find(b',"prompt":'), line.find(b',"output":')
+            try:
+                row = orjson.loads(line[:start] + line[end:] if 0 < start < end else line)
+            except orjson.JSONDecodeError as error:
+                raise UserError(f"{file}, line {number}: not JSON ({error.msg})") from None
+            yield row, line[start + len(b',"prompt":') : end] if 0 < start < end else orjson.dumps(row.get("prompt"))
+
+
 class RunFolder:
     """Holds the folder's lock, and appends each finished item in one write."""
 
