@@ -1,18 +1,16 @@
 """The Python interface. The command line calls these same functions."""
 
-import asyncio
-import contextlib
-from collections.abc import Coroutine, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ultracat.components.options import validate
 from ultracat.data.results import Run, Simulation
 from ultracat.display.progress import ProgressDisplay
 from ultracat.engine.config import configure, merge_dotted
 from ultracat.engine.runner import execute
+from ultracat.engine.waiting import wait_for
 from ultracat.errors import UserError
 
 if TYPE_CHECKING:
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
 
 File = str | PathLike[str]
 Benchmark = File | Mapping[str, Any]
-Outcome = TypeVar("Outcome")
 
 
 def run(*benchmarks: Benchmark | Sequence[Benchmark], progress: bool = True, **settings: Any) -> Run:
@@ -81,24 +78,3 @@ def _paths(sources: Sequence[File]) -> list[Path]:
         if not isinstance(source, str | PathLike):
             raise UserError(f"give the path of a table or a run folder, not a {type(source).__name__}")
     return [Path(source) for source in sources]
-
-
-def wait_for(work: Coroutine[Any, Any, Outcome]) -> Outcome:
-    """Run to the end, on another thread if this one already runs an event loop, as a notebook's does."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _on_another_thread(work)
-    return asyncio.run(work)
-
-
-def _on_another_thread(work: Coroutine[Any, Any, Outcome]) -> Outcome:
-    with contextlib.closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
-        task = loop.create_task(work)
-        try:
-            return thread.submit(loop.run_until_complete, task).result()
-        except KeyboardInterrupt:
-            loop.call_soon_threadsafe(task.cancel)
-            raise

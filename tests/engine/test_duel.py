@@ -10,9 +10,9 @@ import ultracat
 from fake_server import FakeServer, failure
 from support import cli, cli_json, number_in, rows_of, simulated, solver, sums, write_table
 from ultracat import UserError
-from ultracat.api import wait_for
 from ultracat.engine.duelling import configure_duel, hold_duel
 from ultracat.engine.referees import SampledReferee, TargetedReferee, boundary, round_size
+from ultracat.engine.waiting import wait_for
 from ultracat.irt import prior_for
 
 

@@ -1,9 +1,7 @@
 """Runs the checks that an audit's settings call for, and writes what they find."""
 
-import asyncio
 import itertools
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,6 +22,7 @@ from ultracat.engine.building import split_benchmark
 from ultracat.engine.config import SOURCE_KEYS, merge, merge_dotted
 from ultracat.engine.job import resolve
 from ultracat.engine.own_columns import ROLES, Headings
+from ultracat.engine.waiting import wait_for
 from ultracat.errors import UserError, unknown
 from ultracat.store.files import write_atomically
 from ultracat.store.sheets import is_table, read_table
@@ -152,7 +151,7 @@ def _of_items(source: str, config: AuditConfig, own: dict[str, Any]) -> Audit:
 
         known = {one.items[0] for one in findings if one.kind == "unsolvable" and one.likelihood > LIKELY}
         work = model_pass([entry for entry in entries if entry.id not in known], config.model)
-        more, counts = _finish(work)
+        more, counts = wait_for(work)
         findings += more
     named = {item for finding in findings for item in finding.items}
     texts = {entry.id: _text(entry.item) for entry in entries if entry.id in named}
@@ -203,16 +202,6 @@ def _overlaps(
             documents = itertools.chain.from_iterable(map(overlap.corpus, config.corpus))
             scans.append(index.scan(documents, "the corpus", "contamination"))
     return [finding for findings, _ in scans for finding in findings], [histogram for _, histogram in scans]
-
-
-def _finish(work: Any) -> Any:
-    """On another thread if this one already runs an event loop, as a notebook's does."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return asyncio.run(work)
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, work).result()
 
 
 def _caveats(evidence: Evidence) -> list[str]:

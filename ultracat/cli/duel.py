@@ -43,12 +43,12 @@ def duel(
       ultracat duel gsm8k --model openai:gpt-4o --model openai:gpt-4o-mini
       ultracat duel arc_challenge --model hf:./step-1000 --model hf:./step-2000 --margin 1
     """
-    from ultracat.api import wait_for
     from ultracat.display.comparisons import print_duel, print_duel_notes
     from ultracat.display.console import say
     from ultracat.display.progress import ProgressDisplay
     from ultracat.engine.config import parse_assignments
     from ultracat.engine.duelling import configure_duel, hold_duel
+    from ultracat.engine.waiting import wait_for
 
     if len(urls) > 2:
         raise UserError("give --base-url once for both models, or twice")

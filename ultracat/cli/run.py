@@ -41,13 +41,13 @@ def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, *
       ultracat run gsm8k --model openai:gpt-4o --adaptive --max-items 100
       ultracat run my-run.yaml --set shots=3
     """
-    from ultracat.api import wait_for
     from ultracat.display.console import say
     from ultracat.display.progress import ProgressDisplay
     from ultracat.display.results import print_run, print_run_notes
     from ultracat.engine.building import build_backend
     from ultracat.engine.config import configure, parse_assignments
     from ultracat.engine.runner import execute
+    from ultracat.engine.waiting import wait_for
 
     config = configure(targets, given(flags), parse_assignments(assignments))
     backends = [build_backend(choice) for choice in (config.model, config.judge) if choice]

@@ -28,7 +28,7 @@ class DropF1(DropMatch):
     """The mean F1 of the spans, paired at best. A span that lacks the key's number scores 0."""
 
     def _compare(self, given: list[Span], key: list[Span]) -> float:
-        from scipy.optimize import linear_sum_assignment  # type: ignore[import-untyped]
+        from scipy.optimize import linear_sum_assignment
 
         scores = [[_f1(set(span), set(wanted)) for span in given] for wanted in key]
         pairs = zip(*linear_sum_assignment(scores, maximize=True), strict=True)
