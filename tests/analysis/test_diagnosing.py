@@ -181,3 +181,10 @@ def test_the_shipped_bank_is_the_default(data):
     Script(lambda prompt: "The answer is 18.", chat=True).run("gsm8k:chat", out="run", limit=30)
     reference = only("run").reference
     assert (Path(reference.bank).name, reference.same_protocol) == ("gsm8k.bank", False)
+
+
+def test_columns_numbered_from_one_are_refused_by_a_bank_from_zero():
+    scores = simulated(60, 20)[0]
+    ultracat.calibrate(write_table("people.csv", scores), out="people.bank", held_out=False)
+    with pytest.raises(UserError, match="column 20 is no item"):
+        diagnose(write_table("shifted.csv", scores[:1], ids=range(1, 21)), bank="people.bank")

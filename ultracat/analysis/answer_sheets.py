@@ -155,6 +155,11 @@ def sheet_of_row(recording: Recording, row: int, name: str, shelf: Shelf | None)
     responses = recording.responses
     scores, size = responses.scores[row], len(responses.ids)
     rows = np.full(size, -1) if shelf is None else responses.rows_in(shelf.bank)
+    # Numbers fit each other however they are shifted, so only a stray one can show it.
+    numbered = shelf is not None and responses.hashes is None and all(map(str.isdecimal, responses.ids))
+    if shelf and numbered and (rows < 0).any() and 0 < (rows >= 0).sum() < len(shelf.bank.ids):
+        stray, first = responses.ids[int(np.argmin(rows))], shelf.bank.ids[0]
+        raise UserError(f"column {stray} is no item of {shelf.path}, whose items start at {first}. Number them alike.")
     return Sheet(
         model=responses.takers[row],
         benchmark=recording.benchmark or name,

@@ -111,7 +111,7 @@ def compare(*folders: str | os.PathLike[str], **settings: Any) -> Comparison:
     """
     validate(CompareConfig, settings, "")
     if not 2 <= len(folders) <= MAX_RUNS:
-        raise UserError(f"give from 2 to {MAX_RUNS} run folders to compare")
+        raise UserError(f"give from 2 to {MAX_RUNS} run folders to compare, each as an argument of its own")
     comparison = compare_runs(load_runs(folders), **settings)
     if not comparison.pairs:
         raise UserError("\n  ".join(["the runs have no scored benchmark in common:", *comparison.notes]))
@@ -134,6 +134,10 @@ def compare_runs(runs: Sequence[StoredRun], **settings: Any) -> Comparison:
     pairs = [_pair(match, p, config) for match, p in zip(matches, corrected, strict=True)]
     for metric in sorted({pair.metric for pair in pairs if not pair.percent and config.lower_is_better is None}):
         notes.append(f"{metric} is no percentage. To rank by it, give --lower-is-better or --higher-is-better.")
+    if config.lower_is_better and any(pair.percent for pair in pairs):
+        notes.append(
+            "Warning: --lower-is-better is for metrics that are no percentage. Of the others, higher is better."
+        )
     return Comparison(
         models=[run.name for run in runs],
         pairs=pairs,

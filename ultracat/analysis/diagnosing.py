@@ -70,6 +70,8 @@ def profile(sheet: Sheet, config: DiagnosisConfig) -> Profile:
     notes = [*_notes(sheet), *sheet.notes]
     if standings.left_out:
         notes.append(f"Only the {MOST_CONCEPTS} largest concepts are given, and {standings.left_out:,} are left out.")
+    if fit is not None and fit.flagged:
+        notes.append("The answers do not fit the bank's pattern, so the ability and its interval may mislead.")
     if sheet.shelf is not None and fit is None:
         notes.append(f"Guessing, slipping and person fit need {_FEWEST_ANSWERS} answers to items of the bank.")
     return Profile(
@@ -193,6 +195,8 @@ def _notes(sheet: Sheet) -> Iterator[str]:
     if not sheet.same_protocol:
         origin = f"another protocol or metric ({bank.about.protocol})" if bank.about.protocol else "an unknown protocol"
         yield f"The bank comes from {origin}. Its test takers sat a different test, so place and fit may mislead."
+    if sheet.design in ("random", "by subject"):
+        yield "The percentile and the bank's groups are for the sampled items, so they differ from sample to sample."
     if bank.about.weakness:
         yield f"The bank {bank.about.weakness}."
     if missing := int((sheet.rows < 0).sum()):

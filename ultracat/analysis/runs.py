@@ -88,6 +88,11 @@ def load_run(folder: str | os.PathLike[str]) -> StoredRun:
     path = Path(folder)
     if not path.is_dir():
         raise UserError(f"there is no run folder {path}")
+    if (path / "duel.json").exists() or ((path.parent / "duel.json").exists() and not (path / "results.json").exists()):
+        raise UserError(
+            f"{path} is of a duel, whose verdict is in duel.json. It holds no score of a model until "
+            "`ultracat run` has completed the duel's folder a or b."
+        )
     manifest, run = read_manifest(path), _latest_run(path)
     try:
         measured = {key: manifest["measured"]["benchmarks"][key] for key in manifest["asked"]}

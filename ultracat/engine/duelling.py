@@ -205,7 +205,7 @@ async def _fight(
     if job.key != other.key:
         raise UserError(f"one model would run {job.key} and the other {other.key}. Name the protocol for both.")
     method, referee, notes = _referee(sitting.exam.pool, rules, stable_hash(config.seed, job.name, "duel"))
-    path = config.out or new_run_path(f"{job.name}-duel")
+    path = config.out or new_run_path(job.name, "duels")
     _check_folder(path)
     for side, contestant in zip(SIDES, contestants, strict=True):
         contestant.settle_in(path / side, stack)

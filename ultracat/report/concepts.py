@@ -16,7 +16,7 @@ _GROUPS = {"top": "Bank's top 20%", "middle": "Bank's middle 20%"}
 
 
 def concept_section(title: str, profiles: Mapping[str, Profile]) -> Section | None:
-    """`profiles` are by run, the best first."""
+    """`profiles` are by run: full runs first, and among them the best."""
     section = Section(title)
     standings = {
         name: {one.name: one for one in own.concepts if one.score is not None} for name, own in profiles.items()
@@ -35,7 +35,8 @@ def concept_section(title: str, profiles: Mapping[str, Profile]) -> Section | No
         if first.reference and (place := first.overall.percentile):
             caveat = "" if first.reference.same_protocol else ", who may have sat it under another protocol"
             takers = f"the bank's {first.reference.takers:,} test takers{caveat}"
-            section.lead += f"{name} is ahead of {place.value:.0%} of {takers}."
+            interval = span(place.low, place.high, digits=0)
+            section.lead += f"{name} is ahead of {place.value:.0%} (95% interval {interval}) of {takers}."
         section.parts.append(_placement(placed))
     owners: dict[str, list[str]] = {}
     for name, profile in profiles.items():
@@ -57,7 +58,7 @@ def _radar(standings: Mapping[str, Mapping[str, Standing]]) -> Chart:
             outlines.append(Series(name, (), 100 * np.array(means), reference=True))
     meaning = "A higher score lies further from 0. Small concepts are noisy: see their intervals in the table."
     meaning += f" These are the {len(concepts)} largest of {len(known)} concepts." * (len(known) > len(concepts))
-    meaning += f" It shows the best {len(drawn)} runs." * (len(standings) > len(drawn))
+    meaning += f" It shows {len(drawn)} runs: full ones first, then by score." * (len(standings) > len(drawn))
     return Chart("Score by concept", meaning, charts.radar(concepts, outlines))
 
 
@@ -88,6 +89,7 @@ def _placement(profiles: Mapping[str, Profile]) -> Table:
         rows.append(
             [
                 name,
+                f"{profile.overall.items}/{profile.overall.total}",
                 "" if fit is None else "Unusual" if fit.flagged else "Ordinary",
                 percent(profile.overall.score),
                 *_among(profile.overall),
@@ -98,6 +100,7 @@ def _placement(profiles: Mapping[str, Profile]) -> Table:
         )
     headings = [
         "Model",
+        "Items",
         "Pattern",
         "Score, %",
         "Percentile",
@@ -110,7 +113,7 @@ def _placement(profiles: Mapping[str, Profile]) -> Table:
         "The percentile is the share of them that score lower. An unusual pattern solves hard items and misses easy "
         "ones. Guessing and slipping are lucky and careless answers beyond the bank's. Intervals are 95%."
     )
-    return Table("Among the bank's test takers", meaning, headings, rows, (0, 1))
+    return Table("Among the bank's test takers", meaning, headings, rows, (0, 2))
 
 
 def _among(standing: Standing) -> list[str]:

@@ -26,10 +26,13 @@ def leaderboard_section(board: Board, prices: Mapping[str, Price]) -> Section:
     scored = [entry for entry in board.entries if entry.result.score is not None]
     # A model's full run speaks for its shorter ones.
     speaking = [one for one in scored if one.result.items == one.result.total or board.full_score(one) is None]
-    section = Section(board.title, _answer(speaking, places), notes=[*board.notes, *_notes(board)])
+    lead = _answer(speaking, places) + " A model's full run stands here for its shorter ones." * (speaking != scored)
+    section = Section(board.title, lead, notes=[*board.notes, *_notes(board)])
     how = f", {_AVERAGES[first.average]}" if first.average in _AVERAGES else ""
     if scored:
-        meaning = f"The score is {first.metric}{how}." + " Higher is better." * first.percent
+        meaning = (
+            f"The score is {how[2:] if board.is_suite else first.metric + how}." + " Higher is better." * first.percent
+        )
         section.parts.append(Chart("Scores", meaning, charts.intervals(list(map(_bar, scored)), axis_of(first))))
     section.parts.append(_ranking(board, places, prices))
     if pairs:
@@ -91,10 +94,16 @@ def _answer(scored: list[Entry], places: Mapping[str, Place]) -> str:
     if not best.result.percent:
         ends = " to ".join(f"{_shown(one.result.score, one.result)} ({one.name})" for one in (scored[-1], best))
         return f"{best.result.metric} runs from {ends}. It is no percentage, so the runs are not ranked.{warning}"
-    if tied := [one.name for one in scored if one.name in places[best.name].tied_with]:
+    if tied := [_named(one) for one in scored if one.name in places[best.name].tied_with]:
         return f"{best.name} has the best score, {_stated(best.result)}, but is tied with {listed(tied)}.{warning}"
     second = f"{scored[1].name} at {_stated(scored[1].result)}"
     return f"{best.name} leads with {_stated(best.result)}, clearly ahead of {second}.{warning}"
+
+
+def _named(entry: Entry) -> str:
+    """A tie with a few items says little, so their number is told."""
+    result = entry.result
+    return entry.name + f" (from only {counted(result.items, 'item')})" * (result.items < min(result.total, 100))
 
 
 def _bar(entry: Entry) -> charts.Bar:

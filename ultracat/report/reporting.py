@@ -80,7 +80,7 @@ def write_report(
         "Judges": [judge_section({run.path: run.name for run in runs})],
     }
     views = {name: shown for name, own in sections.items() if (shown := [one for one in own if one is not None])}
-    names = list(dict.fromkeys(board.entries[0].result.benchmark for board in boards))
+    names = list(dict.fromkeys(board.entries[0].result.benchmark for board in benchmarks))
     page = render(
         title or "Evaluation report",
         views,
@@ -123,7 +123,9 @@ def _summary(board: Board, prices: Mapping[str, Price]) -> Section:
 
 def _concepts(board: Board, bank: Path | None, notes: list[str]) -> Section | None:
     profiles = {}
-    for entry in (entry for entry in board.entries if not obstacle(entry.benchmark)):
+    # The first is the one described in words, and a lucky sample should not be it.
+    entries = sorted(board.entries, key=lambda entry: entry.result.items < entry.result.total)
+    for entry in (entry for entry in entries if not obstacle(entry.benchmark)):
         try:
             [profiles[entry.name]] = diagnose(entry.alone(), bank=bank).profiles
         except UserError as error:

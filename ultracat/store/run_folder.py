@@ -20,11 +20,11 @@ FORMAT = 1
 _SYNC_SECONDS = 5
 
 
-def new_run_path(label: str) -> Path:
-    """A new folder under runs/, claimed by creating it."""
+def new_run_path(label: str, parent: str = "runs") -> Path:
+    """A new folder, claimed by creating it."""
     stem = time.strftime("%Y%m%d-%H%M%S-") + re.sub(r"[^\w.]+", "-", label)[:80]
     for number in itertools.count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+        path = Path(parent, stem if number == 1 else f"{stem}-{number}")
         with contextlib.suppress(FileExistsError):
             path.mkdir(parents=True)
             return path
