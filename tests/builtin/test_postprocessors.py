@@ -168,6 +168,7 @@ def test_a_key_names_an_option_in_any_usual_way(key):
         ("**Answer:** From 9 eggs she gets **$18** of her $20.", "18"),
         ("**Final Answer:** She makes $18 by selling 9 eggs at $2 each.", "18"),
         ("She needs 18 cups for 20 chickens.", "18"),
+        ("We add 22 to 48, resulting in 70 gumballs.", "70"),
         ("After 3 days, she has 18 left.", "18"),
         ("The 3 boys paid for it with $18.", "18"),
         ("The answer is 17. Wait, that's wrong. Actually it's 18.", "18"),

@@ -40,6 +40,8 @@ _DENIED = re.compile(r"(?:\bnot|n't)\s++[-$€£¥]*+\d[\d,.]*+")
 _FORMULA = re.compile(r"\\sqrt|\\pi\b|[√π]|\d\s*+\^(?!\{?\\circ)|\d\s*+(?:\\times|\\cdot|[×*+])\s*+\d")
 # What makes a number a circumstance of the result, as in "$18 from 9 eggs", and what makes one its subject.
 _CIRCUMSTANCE = re.compile(r"\b(?:by|from|for|at|in|after|with|per|over|when|if|out of|on) (?:[a-z]++ )?[$€£¥]?$")
+_OUTCOME = re.compile(r"\b(?:is|are|be|equals|equal to|gets?|gives(?: us)?|result(?:s|ing) in|total of) [$€£¥]?$")
+_EXISTENCE = re.compile(r"\bthere (?:is|are) $")
 _SUBJECT = re.compile(r"(?i)(?:^\W*+|\b(?:the|all|these|those|each|every|her|his|their) )$")
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -146,7 +148,7 @@ def _last(text: str, question: Question, bold: str) -> str | None:
 
 
 def _result(numbers: list[re.Match[str]], question: Question, bold: str) -> re.Match[str]:
-    """Of a sentence's numbers: the one in bold, or the last that the question did not give and that is no aside."""
+    """Of a sentence's numbers: the one in bold, a closing outcome, or the last that is new and is no aside."""
 
     def among(text: str) -> list[re.Match[str]]:
         values = {_canonical(found, question) for found in _NUMBER.finditer(_cleaned(text))}
@@ -154,12 +156,15 @@ def _result(numbers: list[re.Match[str]], question: Question, bold: str) -> re.M
 
     if len(marked := among(bold)) == 1:
         return marked[0]
-    given = among(question.text)
-    numbers = [number for number in numbers if number not in given] or numbers
 
     def follows(pattern: re.Pattern[str], number: re.Match[str]) -> bool:
         return pattern.search(number.string[max(0, number.start() - 40) : number.start()]) is not None
 
+    given = among(question.text)
+    # "There are 20 chickens" after the result only repeats the question.
+    if follows(_OUTCOME, last := numbers[-1]) and not (last in given and follows(_EXISTENCE, last)):
+        return last
+    numbers = [number for number in numbers if number not in given] or numbers
     main = [number for number in numbers if not (follows(_CIRCUMSTANCE, number) or follows(_SUBJECT, number))]
     return (main or numbers)[-1]
 
