@@ -4,17 +4,16 @@ import csv
 import dataclasses
 import io
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import ultracat
+from browsing import chromium
 from support import Script, number_in, simulated, write_benchmark, write_table
 from ultracat import Reply
 from ultracat.audit.auditing import audit_benchmark
@@ -22,16 +21,6 @@ from ultracat.report.reporting import write_report
 from ultracat.review.checking import agreement
 from ultracat.store.sheets import unescaped
 
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--disable-gpu",
-    "--no-first-run",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
 MARKUP = "</script><img src=x onerror=alert(1)>"
 HOSTILE = f'=1+1 {MARKUP} <!-- "中文" | $x_1$ \\input{{a}} 5% & #~^ [a](b) *c* `d` {{{{7*7}}}}'
 MODEL = "=模型$a$<b>&_%"
@@ -76,10 +65,8 @@ def report(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser(report):
     # After `report`, whose runs cannot start once Playwright holds this thread's event loop.
-    if (chromium := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

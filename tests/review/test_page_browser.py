@@ -4,9 +4,7 @@ import contextlib
 import csv
 import http.client
 import json
-import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -14,23 +12,14 @@ from urllib.parse import urlsplit
 
 import pytest
 from aiohttp import web
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from browsing import chromium
 from fake_server import FakeServer
 from support import COMMAND, Script, cli, cli_json, number_in, rows_of, solver, sums, write_benchmark
 from ultracat.audit.auditing import audit_benchmark
 from ultracat.store.labels import read_labels
 
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--disable-gpu",
-    "--no-first-run",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 LABELS = Path("run/labels.jsonl")
 
 
@@ -44,10 +33,8 @@ def other():
 @pytest.fixture(scope="module")
 def browser(other):
     # After `other`, which cannot start once Playwright holds this thread's event loop.
-    if (chromium := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+    with chromium(loopback=True) as launched:
+        yield launched
 
 
 @pytest.fixture
