@@ -19,7 +19,7 @@ from ultracat.audit.unsolvable import unsolvable
 from ultracat.components.options import Choice, Names, Options, validate
 from ultracat.data.items import Item
 from ultracat.engine.building import split_benchmark
-from ultracat.engine.config import SOURCE_KEYS, merge, merge_dotted
+from ultracat.engine.config import SOURCE_KEYS, layered
 from ultracat.engine.job import resolve
 from ultracat.engine.own_columns import ROLES, Headings
 from ultracat.engine.waiting import wait_for
@@ -68,9 +68,7 @@ def audit_benchmark(target: str | PathLike[str] | None = None, **settings: Any) 
 
 def _configure(settings: Mapping[str, Any]) -> tuple[AuditConfig, dict[str, Any]]:
     """The audit's own settings, and those that say how to read the items."""
-    merged = merge_dotted({}, settings)
-    if "base_url" in merged:
-        merged = merge(merged, {"model": {"base_url": merged.pop("base_url")}})
+    merged = layered({}, [settings])
     known = {*AuditConfig.model_fields, *ROLES, *_BENCHMARK_KEYS}
     for key in merged.keys() - known:
         raise UserError(unknown("setting", key, known))

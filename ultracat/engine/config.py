@@ -80,10 +80,7 @@ def configure(targets: Iterable[Any], *layers: Mapping[str, Any]) -> RunConfig:
             named.append(str(target))
     if named:
         settings["benchmarks"] = named
-    for layer in layers:
-        settings = merge_dotted(settings, layer)
-    if "base_url" in settings:
-        settings = merge(settings, {"model": {"base_url": settings.pop("base_url")}})
+    settings = layered(settings, layers)
     model = settings.get("model")
     for key in model.keys() & {"max_tokens", "temperature", "top_p", "stop"} if isinstance(model, Mapping) else ():
         raise UserError(f"{key} is a setting of the protocol, not of the model: --set {key}=VALUE")
@@ -124,6 +121,15 @@ def merge_dotted(settings: dict[str, Any], layer: Mapping[str, Any]) -> dict[str
         for parent in reversed(parents):
             change = {parent: change}
         settings = {**settings, **{top: merge(settings.get(top), inner) for top, inner in change.items()}}
+    return settings
+
+
+def layered(settings: dict[str, Any], layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Later layers win, and their keys may be dotted. `base_url` is short for `model.base_url`."""
+    for layer in layers:
+        settings = merge_dotted(settings, layer)
+    if "base_url" in settings:
+        settings = merge(settings, {"model": {"base_url": settings.pop("base_url")}})
     return settings
 
 

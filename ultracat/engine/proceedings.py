@@ -14,9 +14,8 @@ from ultracat.engine.config import RunConfig
 from ultracat.engine.exclusion import read_exclusions, to_ask_too, with_exclusions
 from ultracat.engine.loop import Loop, Watcher
 from ultracat.engine.notes import notes_on
-from ultracat.engine.schedule import Schedule
 from ultracat.engine.sitting import Sitting
-from ultracat.engine.summing import all_results, averaged
+from ultracat.engine.summing import all_results, averaged, schedule_of
 from ultracat.engine.workshop import Workshop
 from ultracat.registry import installed
 from ultracat.store.run_folder import RunFolder, read_records
@@ -33,9 +32,7 @@ class Proceedings:
         self._started = started
         self._averages = averaged(sittings, config)
         self._exclusions = read_exclusions(config.exclude, sittings)
-        # Where an average is of all benchmarks, the length and the precision are its own.
-        of_all = any(len(members) == len(sittings) for members in self._averages.values())
-        self._schedule = Schedule([sitting.exam for sitting in sittings], config, of_all)
+        self._schedule = schedule_of(sittings, self._averages, config)
 
     async def open_graders(self) -> None:
         for sitting in self._sittings:

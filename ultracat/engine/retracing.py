@@ -7,10 +7,9 @@ from ultracat.components.options import validate
 from ultracat.data.arrays import Ints
 from ultracat.engine.config import RunConfig
 from ultracat.engine.job import resolve
-from ultracat.engine.schedule import Schedule
 from ultracat.engine.scoring import Stored
 from ultracat.engine.sitting import Sitting
-from ultracat.engine.summing import averaged
+from ultracat.engine.summing import averaged, schedule_of
 from ultracat.errors import UserError
 from ultracat.store.run_folder import read_records
 
@@ -43,10 +42,10 @@ def follow_rounds(path: Path, sittings: dict[str, Sitting], config: RunConfig) -
     for record in read_records(path):
         if (key := f"{record.benchmark}:{record.protocol}") in sittings:
             sittings[key].add(record)
-    of_all = any(len(members) == len(sittings) for members in averaged(list(sittings.values()), config).values())
+    seated = list(sittings.values())
     key_of = {sitting.exam: key for key, sitting in sittings.items()}
     rounds = []
-    for number, chosen in enumerate(Schedule(list(key_of), config, of_all).rounds()):
+    for number, chosen in enumerate(schedule_of(seated, averaged(seated, config), config).rounds()):
         for exam, draws in chosen:
             sitting = sittings[key_of[exam]]
             exam.record(draws.positions, sitting.scores[0, sitting.members[draws.positions]])

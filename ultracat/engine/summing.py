@@ -11,6 +11,7 @@ from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Estimate, Result
 from ultracat.engine.config import RunConfig
 from ultracat.engine.exam import allowing_for_errors
+from ultracat.engine.schedule import Schedule
 from ultracat.engine.sitting import COUNTS, Sitting
 from ultracat.errors import UserError
 from ultracat.stats import average, benchmark_stderr, design_effect, jackknife, student_95
@@ -157,6 +158,12 @@ def averaged(sittings: list[Sitting], config: RunConfig) -> dict[str, list[int]]
             if not getattr(sitting.evaluator.grader.metrics[sitting.metrics[0]], "percent", True):
                 raise UserError(f"{sitting.metrics[0]} of {spec} is no percentage, so it cannot join an average")
     return {name: [specs.index(spec) for spec in members] for name, members in groups.items()}
+
+
+def schedule_of(sittings: list[Sitting], averages: dict[str, list[int]], config: RunConfig) -> Schedule:
+    """Where an average is of all benchmarks, the length and the precision are its own."""
+    of_all = any(len(members) == len(sittings) for members in averages.values())
+    return Schedule([sitting.exam for sitting in sittings], config, of_all)
 
 
 def all_results(sittings: list[Sitting], averages: dict[str, list[int]]) -> list[Result]:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from ultracat.components.options import Choice, Names, Options, validate
-from ultracat.engine.config import merge, merge_dotted
+from ultracat.engine.config import layered
 from ultracat.errors import UserError
 
 KEY_VARIABLE = "ULTRACAT_API_KEY"
@@ -34,12 +34,7 @@ class ServeConfig(Options):
 
 
 def configure_service(*layers: Mapping[str, Any]) -> ServeConfig:
-    """Later layers win, and their keys may be dotted."""
-    settings: dict[str, Any] = {}
-    for layer in layers:
-        settings = merge_dotted(settings, layer)
-    if "base_url" in settings:
-        settings = merge(settings, {"model": {"base_url": settings.pop("base_url")}})
+    settings = layered({}, layers)
     if not settings.get("model"):
         raise UserError("name a model with --model BACKEND:NAME (see `ultracat list backends`)")
     return validate(ServeConfig, settings, "")
