@@ -1,11 +1,8 @@
 """What `run` and `score` share: from sittings, through the loop, to a finished run folder."""
 
-import contextlib
 import os
-import platform
 import time
 from collections.abc import Callable, Sequence
-from importlib import metadata
 from typing import Any
 
 from ultracat.data.results import Run
@@ -16,10 +13,9 @@ from ultracat.engine.loop import Loop, Watcher
 from ultracat.engine.notes import notes_on
 from ultracat.engine.sitting import Sitting
 from ultracat.engine.summing import all_results, averaged, schedule_of
+from ultracat.engine.versions import versions_of
 from ultracat.engine.workshop import Workshop
-from ultracat.registry import installed
 from ultracat.store.run_folder import RunFolder, read_records
-from ultracat.version import __version__
 
 
 class Proceedings:
@@ -46,12 +42,7 @@ class Proceedings:
             "asked": list(benchmarks),
             # What may not change on resume.
             "measured": {"model": model, "seed": self._config.seed, "benchmarks": benchmarks},
-            "versions": {
-                "ultracat": __version__,
-                "python": platform.python_version(),
-                **{package: _version(package) for package in ("numpy", "jinja2", *packages)},
-                "plugins": installed().versions,
-            },
+            "versions": versions_of(self._config, self._sittings, packages),
         }
         return self._workshop.for_the_record(manifest)
 
@@ -88,10 +79,3 @@ class Proceedings:
         )
         folder.finish(run)
         return run
-
-
-def _version(package: str) -> str | None:
-    # Some builds of a package are installed under another name.
-    with contextlib.suppress(metadata.PackageNotFoundError):
-        return metadata.version(package)
-    return None
