@@ -28,8 +28,11 @@ LAYERS = [
     "review",
     "analysis",
     "report",
+    "exchange",
     "display",
     "api",
+    "testing",
+    "scaffold",
     "cli",
     "__main__",
 ]
