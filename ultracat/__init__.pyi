@@ -3,6 +3,7 @@ from .analysis.comparing import compare as compare
 from .analysis.diagnosing import diagnose as diagnose
 from .api import calibrate as calibrate
 from .api import duel as duel
+from .api import preview as preview
 from .api import run as run
 from .api import run_async as run_async
 from .api import score as score
@@ -10,6 +11,7 @@ from .api import simulate as simulate
 from .audit.auditing import audit_benchmark as audit_benchmark
 from .components.backend import Backend as Backend
 from .components.backend import ModelInfo as ModelInfo
+from .components.backend import Size as Size
 from .components.interfaces import Ask as Ask
 from .components.interfaces import Loader as Loader
 from .components.interfaces import Mode as Mode

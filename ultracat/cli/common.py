@@ -31,6 +31,12 @@ def testing_options(command: Command) -> Command:
     return command
 
 
+def spending_options(command: Command) -> Command:
+    price = click.option("--price", metavar="INPUT,OUTPUT", help="What a million tokens cost, as in 2.5,10.")
+    budget = click.option("--budget", type=float, metavar="AMOUNT", help="Stop before the folder's cost passes this.")
+    return price(budget(command))
+
+
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were typed, so that the others do not override a run file."""
     return {name: value for name, value in flags.items() if value is not None}

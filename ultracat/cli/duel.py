@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ultracat.cli.common import given, json_option, judge_option, print_json, set_option
+from ultracat.cli.common import given, json_option, judge_option, print_json, set_option, spending_options
 from ultracat.errors import UserError
 
 
@@ -21,6 +21,7 @@ from ultracat.errors import UserError
 @click.option("--max-items", type=int, metavar="N", help="Stop undecided after N items.")
 @click.option("--seed", type=int, metavar="N", help="Seed for every random choice (default 0).")
 @click.option("--concurrency", type=int, metavar="N", help="Requests in flight, for each model.")
+@spending_options
 @judge_option
 @set_option
 @click.option("--out", metavar="DIR", help="The duel's folder. An existing one is resumed or extended.")
@@ -44,7 +45,7 @@ def duel(
       ultracat duel arc_challenge --model hf:./step-1000 --model hf:./step-2000 --margin 1
     """
     from ultracat.display.comparisons import print_duel, print_duel_notes
-    from ultracat.display.console import say
+    from ultracat.display.console import money, say
     from ultracat.display.progress import ProgressDisplay
     from ultracat.engine.config import parse_assignments
     from ultracat.engine.duelling import configure_duel, hold_duel
@@ -76,6 +77,11 @@ def duel(
     else:
         print_duel(outcome)
     print_duel_notes(outcome)
+    if outcome.cost is not None:
+        say(f"Cost: {money(outcome.cost)}.")
+    if outcome.budget_reached:
+        say(f"Stopped at the budget. {how_to_resume()} and a higher --budget.", "bold yellow")
+        sys.exit(1)
     if not outcome.complete:
         say(f"Some items failed; the interval allows for them being right or wrong. {how_to_resume()}", "bold red")
         sys.exit(1)

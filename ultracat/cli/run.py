@@ -1,6 +1,6 @@
 import shlex
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,9 +11,13 @@ from ultracat.cli.common import (
     judge_option,
     print_json,
     set_option,
+    spending_options,
     testing_options,
 )
 from ultracat.errors import UserError
+
+if TYPE_CHECKING:
+    from ultracat.engine.config import RunConfig
 
 
 @click.command(short_help="Evaluate a model.")
@@ -26,19 +30,22 @@ from ultracat.errors import UserError
 @click.option("--suite", is_flag=True, default=None, help="Add the benchmarks' average, and adapt to that.")
 @click.option("--limit", type=int, metavar="N", help="Use a seeded random sample of N items.")
 @click.option("--concurrency", type=int, metavar="N", help="Requests in flight.")
+@spending_options
+@click.option("--preview", is_flag=True, help="Show the prompts, the tokens and the cost, and send nothing.")
 @judge_option
 @exclude_option
 @set_option
 @click.option("--out", metavar="DIR", help="The run folder. An existing one is resumed or extended.")
 @click.option("--cache/--no-cache", default=None, help="Reuse replies (the default), or ask anew.")
 @json_option
-def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, preview: bool, **flags: Any) -> None:
     """Evaluate a model on benchmarks. The exit status is 0 only for a complete result.
 
     \b
     Examples:
       ultracat run arc_easy --model hf:HuggingFaceTB/SmolLM2-135M-Instruct
       ultracat run gsm8k --model openai:gpt-4o --adaptive --max-items 100
+      ultracat run questions.csv --model openai:gpt-4o --price 2.5,10 --preview
       ultracat run my-run.yaml --set shots=3
     """
     from ultracat.display.console import say
@@ -50,6 +57,9 @@ def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, *
     from ultracat.engine.waiting import wait_for
 
     config = configure(targets, given(flags), parse_assignments(assignments))
+    if preview:
+        _preview(config, as_json)
+        return
     backends = [build_backend(choice) for choice in (config.model, config.judge) if choice]
     display = ProgressDisplay()
 
@@ -75,6 +85,22 @@ def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, *
     else:
         print_run(outcome)
     print_run_notes(outcome)
+    if outcome.budget_reached:
+        say(
+            f"Stopped at the budget. {how_to_resume()}\nwith a higher --budget, which counts what is spent.",
+            "bold yellow",
+        )
+        sys.exit(1)
     if not outcome.complete:
         say(f"The result is incomplete; errors.jsonl has the causes. {how_to_resume()}", "bold red")
         sys.exit(1)
+
+
+def _preview(config: "RunConfig", as_json: bool) -> None:
+    from ultracat.display.previews import print_preview, print_preview_notes
+    from ultracat.engine.previewing import preview_of
+    from ultracat.engine.waiting import wait_for
+
+    preview = wait_for(preview_of(config))
+    (print_json if as_json else print_preview)(preview)
+    print_preview_notes(preview)

@@ -1,10 +1,11 @@
 """The interface between the engine and a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ultracat.components.options import Choices, Options
 from ultracat.data.requests import (
@@ -18,6 +19,7 @@ from ultracat.data.requests import (
     TraceRequest,
 )
 from ultracat.errors import UserError
+from ultracat.text.tokens import estimated_tokens
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,34 @@ class ModelInfo:
     # Context length in tokens, where `check_fit` can measure requests against it.
     window: int | None = None
     concurrency: int = 32
+
+
+class Price(Options):
+    """For a million tokens, in any currency. "2.5,10" gives both, and one number stands for both."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_numbers(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return given
+        numbers = given if isinstance(given, list | tuple) else str(given).replace("$", "").split(",")
+        if len(numbers) not in (1, 2):
+            raise ValueError("give INPUT,OUTPUT for a million tokens, as in 2.5,10")
+        return {"input": numbers[0], "output": numbers[-1]}
+
+    def of(self, prompt_tokens: float, completion_tokens: float) -> float:
+        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+
+
+class Size(NamedTuple):
+    """A request in tokens, before it is sent."""
+
+    prompt: int
+    longest_reply: int
+    exact: bool = False
 
 
 class Backend(Options, ABC):
@@ -49,10 +79,20 @@ class Backend(Options, ABC):
     postprocessors: Choices | None = Field(
         None, description="Model-level postprocessors, run before the protocol's own."
     )
+    price: Price | None = Field(None, description="INPUT,OUTPUT: what a million tokens cost.")
+
+    @classmethod
+    def name_of(cls, model: object) -> str | None:
+        """For an object that Python gives as the model: a name, if this back end takes it as its `in_memory`."""
+        return None
 
     @abstractmethod
     async def open(self) -> ModelInfo:
         """Get ready. Leave slow work, such as loading weights, to the first request."""
+
+    async def peek(self) -> ModelInfo:
+        """As `open`, for a preview. No request follows, so it should need no key."""
+        return await self.open()
 
     async def load(self, gpus: int) -> None:
         """Do that slow work now, in this process. The service calls it, with the number of GPUs it gave."""
@@ -79,9 +119,20 @@ class Backend(Options, ABC):
     def check_fit(self, request: Request) -> None:
         """Raise PromptTooLongError if the request cannot fit in the window."""
 
+    def as_sent(self, request: Request) -> Prompt:
+        """The prompt as the model gets it, for a preview."""
+        return self.with_system(request.prompt)
+
+    def size_of(self, request: Request) -> Size:
+        """For previews and budgets."""
+        prompt = estimated_tokens(self.with_system(request.prompt))
+        if isinstance(request, GenerationRequest):
+            return Size(prompt, request.max_tokens)
+        return Size(prompt + sum(map(estimated_tokens, request.options)), 0)
+
     def measured(self) -> dict[str, Any]:
         """The settings that decide the replies, free of secrets."""
-        return self.model_dump(mode="json", exclude={*self.operational, "postprocessors"})
+        return self.model_dump(mode="json", exclude={*self.operational, "postprocessors", "price"})
 
     def private_settings(self) -> Any:
         """Settings that can change a reply but must not be written down. The cache key hashes them."""

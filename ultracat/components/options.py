@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ultracat.errors import UserError, unknown
 
@@ -28,6 +28,8 @@ class Choice(BaseModel):
 
     model_config = ConfigDict(extra="allow", defer_build=True)
     name: str
+    # A model given as a Python object. It is never written down.
+    in_memory: Any = Field(None, exclude=True, repr=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -38,7 +40,7 @@ class Choice(BaseModel):
 
     @property
     def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
+        return {**(self.model_extra or {}), **({} if self.in_memory is None else {"in_memory": self.in_memory})}
 
 
 def _one_or_many(value: Any) -> Any:

@@ -129,6 +129,7 @@ class Judging:
     cache_hits: int
     prompt_tokens: int
     completion_tokens: int
+    cost: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +148,13 @@ class Run:
     judge: Judging | None = None
     # From `score`: one for each row of the outputs, or None where it could not be graded.
     scores: list[float | None] | None = None
+    # What the folder has spent over all attempts, the judge included. None without prices.
+    cost: float | None = None
+    budget_reached: bool = False
+    # What an adaptive run did not ask, at the mean of the items that it did.
+    saved_items: int = 0
+    saved_tokens: int = 0
+    saved_cost: float | None = None
 
     def _repr_html_(self) -> str:
         return _results_table(self.results, self.model, self.notes)

@@ -62,3 +62,8 @@ def interval(low: float, high: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def money(amount: float) -> str:
+    """In the currency of the user's prices. A small amount keeps three digits."""
+    return f"{amount:,.{max(2, 2 - math.floor(math.log10(amount))) if amount else 2}f}"

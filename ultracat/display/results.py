@@ -5,7 +5,17 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ultracat.data.results import ReplaySummary, Result, Run
-from ultracat.display.console import console, counted, interval, percent, print_table, printable, say, table_width
+from ultracat.display.console import (
+    console,
+    counted,
+    interval,
+    money,
+    percent,
+    print_table,
+    printable,
+    say,
+    table_width,
+)
 
 if TYPE_CHECKING:
     from ultracat.irt.bank import Bank
@@ -58,6 +68,14 @@ def print_run_notes(run: Run) -> None:
         calls = f"{counted(judge.requests, 'request')}, {counted(judge.cache_hits, 'cache hit')}"
         tokens = f"{judge.prompt_tokens:,} prompt, {judge.completion_tokens:,} completion tokens"
         say(f"Judge {judge.model}: {calls}; {tokens}.", "dim")
+    if run.cost is not None:
+        share = f", {money(judge.cost)} of it for the judge" if judge and judge.cost is not None else ""
+        say(f"Cost: {money(run.cost)}{' so far in this folder' * bool(run.resumed)}{share}.")
+    if run.saved_items:
+        whole = run.saved_items + sum(result.items + result.errors for result in own)
+        tokens = f", about {run.saved_tokens:,} tokens" * bool(run.saved_tokens)
+        cost = f", which would cost {money(run.saved_cost)}" if run.saved_cost else ""
+        say(f"Saved {run.saved_items:,} of {whole:,} items ({run.saved_items / whole:.0%}){tokens}{cost}.")
     for note in run.notes:
         say(note, "bold yellow" if note.startswith("Warning") else None, wrap=True)
 

@@ -12,6 +12,7 @@ from typing import Any
 from ultracat.components.backend import Backend, ModelInfo
 from ultracat.components.options import Choice
 from ultracat.data.requests import GenerationRequest, Reply, Request
+from ultracat.engine.spending import Account
 from ultracat.errors import RateLimitError, RequestError, TransientError, UnreachableError, UserError
 from ultracat.store.cache import ResponseCache
 from ultracat.store.files import cache_folder
@@ -32,8 +33,9 @@ async def send(backend: Backend, request: Request) -> Reply:
 
 
 class Caller:
-    def __init__(self, backend: Backend, concurrency: int, retries: int) -> None:
+    def __init__(self, backend: Backend, concurrency: int, retries: int, account: Account) -> None:
         self.backend = backend
+        self.account = account
         self.concurrency = concurrency
         self.requests = 0
         self.replies = 0
@@ -97,8 +99,11 @@ class Caller:
         async with self._slots:
             while (pause := self._paused_until - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
-            self.requests += 1
-            reply = await send(self.backend, request)
+            reply = await self.account.pay_for(request, self._send)
         self.replies += 1
         self._contacted = True
         return reply
+
+    async def _send(self, request: Request) -> Reply:
+        self.requests += 1
+        return await send(self.backend, request)

@@ -20,6 +20,7 @@ from ultracat.store.files import parse_yaml, read_yaml
 SOURCE_KEYS = ("source", "split", "shot_split")
 # Keys that name the columns of a user's own file.
 COLUMN_KEYS = ("question", "answer", "choices", "id", "context", "subject", "problem", "solution")
+MODEL_KEYS = ("base_url", "price")
 BENCHMARK_KEYS = ("protocol", *SOURCE_KEYS, *COLUMN_KEYS, *Protocol.model_fields)
 
 
@@ -52,6 +53,7 @@ class RunConfig(Testing):
     exclude: Path | None = Field(None, description="A list from `audit`: also give the score without those items.")
     limit: int | None = Field(None, ge=1, description="Use a seeded random sample of each benchmark.")
     concurrency: int | None = Field(None, ge=1, le=4096, description="Requests in flight.")
+    budget: float | None = Field(None, gt=0, description="The most that the run folder may spend, at model.price.")
     retries: int = Field(9, ge=0, le=100, description="Further tries after a passing failure.")
     cache: bool = Field(True, description="Reuse replies.")
     trust_model_name: bool = Field(
@@ -125,11 +127,12 @@ def merge_dotted(settings: dict[str, Any], layer: Mapping[str, Any]) -> dict[str
 
 
 def layered(settings: dict[str, Any], layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Later layers win, and their keys may be dotted. `base_url` is short for `model.base_url`."""
+    """Later layers win, and their keys may be dotted. `base_url` and `price` are short for those of the model."""
     for layer in layers:
         settings = merge_dotted(settings, layer)
-    if "base_url" in settings:
-        settings = merge(settings, {"model": {"base_url": settings.pop("base_url")}})
+    for key in settings.keys() & MODEL_KEYS:
+        value = settings.pop(key)
+        settings = merge(settings, {"model": {key: value}})
     return settings
 
 
@@ -164,7 +167,7 @@ def _distribute(settings: dict[str, Any]) -> None:
         raise UserError("benchmarks: each must be a name, or a mapping with `name:`") from None
     choices = _with_suites_unfolded(choices, settings)
     names = [split_benchmark(choice.name)[0] for choice in choices]
-    known = {*RunConfig.model_fields, "base_url", *BENCHMARK_KEYS, *names}
+    known = {*RunConfig.model_fields, *MODEL_KEYS, *BENCHMARK_KEYS, *names}
     for key in settings.keys() - known:
         if any(entry.name == key for entry in installed().entries("benchmarks")):
             raise UserError(f"there are settings for {key}, which is not in this run")

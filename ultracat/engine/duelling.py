@@ -2,8 +2,7 @@
 
 import asyncio
 import contextlib
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -16,21 +15,17 @@ from ultracat.components.options import Options, validate
 from ultracat.components.selector import Draws, Pool
 from ultracat.data.arrays import Floats
 from ultracat.data.items import stable_hash
-from ultracat.engine.building import build_backend
-from ultracat.engine.caller import Caller
-from ultracat.engine.config import RunConfig, configure, merge_dotted
-from ultracat.engine.job import resolve
+from ultracat.engine.candidate import Candidate
+from ultracat.engine.config import MODEL_KEYS, RunConfig, configure, merge_dotted
 from ultracat.engine.loop import Loop, Progress, Watcher
-from ultracat.engine.pipeline import Pipeline
-from ultracat.engine.proceedings import Proceedings
 from ultracat.engine.referees import Referee, SampledReferee, TargetedReferee, Verdict
 from ultracat.engine.schedule import Schedule
 from ultracat.engine.sitting import COUNTS, Sitting
-from ultracat.engine.workshop import Workshop
+from ultracat.engine.spending import Meter
 from ultracat.errors import UserError
 from ultracat.irt import prior_for
 from ultracat.store.files import write_atomically
-from ultracat.store.run_folder import RunFolder, new_run_path, read_records
+from ultracat.store.run_folder import new_run_path
 
 SIDES = ("a", "b")
 # Settings of a run that have no meaning in a duel.
@@ -88,6 +83,8 @@ class Duel:
     b: Side
     folder: str
     notes: list[str]
+    cost: float | None
+    budget_reached: bool
 
 
 def configure_duel(benchmark: Any, models: Sequence[Any], settings: Mapping[str, Any]) -> tuple[list[RunConfig], Rules]:
@@ -98,8 +95,7 @@ def configure_duel(benchmark: Any, models: Sequence[Any], settings: Mapping[str,
     rules = validate(Rules, {name: shared.pop(name) for name in Rules.model_fields if name in shared}, "")
     own = [shared.pop(side, {}) for side in SIDES]
     common = shared.pop("model") if isinstance(shared.get("model"), Mapping) else {}
-    if "base_url" in shared:
-        common = {**common, "base_url": shared.pop("base_url")}
+    common = {**common, **{key: shared.pop(key) for key in MODEL_KEYS if key in shared}}
     for name in shared.keys() & _FOREIGN:
         raise UserError(f"a duel takes no setting '{name}'")
     if not all(isinstance(options, Mapping) for options in own):
@@ -121,45 +117,16 @@ class _Rounds(Loop):
         await self._round(self._unfinished([(sitting.exam, draws)], number), len(draws.positions))
 
 
-class _Contestant:
-    def __init__(self, config: RunConfig) -> None:
-        self.config = config
-        self.backend = build_backend(config.model)
+class _Contestant(Candidate):
+    @property
+    def sitting(self) -> Sitting:
+        return self.sittings[0]
 
-    async def open(self, stack: contextlib.AsyncExitStack) -> None:
-        """Refuses whatever can be refused before a folder is touched."""
-        config, backend = self.config, self.backend
-        stack.push_async_callback(backend.close)
-        self._info = info = await backend.open()
-        self.caller = Caller(backend, config.concurrency or info.concurrency, config.retries)
-        self._model = self.caller.model(config.model, info)
-        self.workshop = Workshop(stack, config, self._model)
-        job = resolve(config.benchmarks[0], info)
-        if job.protocol.chat and not info.chat:
-            raise UserError(f"{job.key} needs a chat model, and '{backend.name}' counts as a base model")
-        pipeline = Pipeline(job, self.caller, config.seed)
-        self.sitting = Sitting(pipeline, config)
-        self._proceedings = Proceedings([self.sitting], config, self.workshop, time.monotonic())
-        if info.window is not None:
-            pipeline.check_fit(job.items)
-        await self._proceedings.open_graders()
-
-    def settle_in(self, path: Path, stack: contextlib.AsyncExitStack) -> None:
-        config, backend, sitting = self.config, self.backend, self.sitting
-        settings = config.model_dump(mode="json") | {"out": str(path)}
-        settings["model"] = {**backend.model_dump(mode="json"), "name": config.model.name}
-        manifest = orjson.dumps(self._proceedings.manifest(settings, self._model, backend.packages)).decode()
-        folder = stack.enter_context(RunFolder(path, orjson.loads(backend.redact(manifest))))
-        if config.cache:
-            shared = self._info.identity is not None or config.trust_model_name
-            self.caller.use_cache(self._model, None if shared else path, stack)
-        self.workshop.settle_in(path)
-        for record in read_records(path):
-            if f"{record.benchmark}:{record.protocol}" == sitting.job.key:
-                sitting.add(record)
-        self.loop = _Rounds(
-            [sitting], Schedule([sitting.exam], config), folder, self.caller.concurrency, backend.redact
-        )
+    def enter(self, path: Path) -> None:
+        self.config.out = path
+        self.proceedings.take_up(folder := self.settle_in(path))
+        schedule, concurrency = Schedule([self.sitting.exam], self.config), self.caller.concurrency
+        self.loop = _Rounds(self.sittings, schedule, folder, concurrency, self.backend.redact, self.workshop.meter)
 
     def side(self, referee: Referee) -> Side:
         counts = self.sitting.counts[:, referee.asked].sum(axis=1).tolist()
@@ -185,21 +152,14 @@ class _Contestant:
 
 
 async def hold_duel(configs: Sequence[RunConfig], rules: Rules, watcher: Watcher | None = None) -> Duel:
-    # A misspelt name should not wait for the models.
-    resolve(configs[0].benchmarks[0], None)
-    contestants = [_Contestant(config) for config in configs]
     async with contextlib.AsyncExitStack() as stack:
-        try:
-            for contestant in contestants:
-                await contestant.open(stack)
-            return await _fight(contestants, rules, stack, watcher or (lambda progress: None))
-        except UserError as error:
-            raise UserError(contestants[0].backend.redact(contestants[1].backend.redact(str(error)))) from None
+        contestants, meter = [_Contestant(config, stack) for config in configs], Meter(configs[0].budget)
+        for contestant in contestants:
+            await contestant.open(meter)
+        return await _fight(contestants, rules, meter, watcher or (lambda progress: None))
 
 
-async def _fight(
-    contestants: list[_Contestant], rules: Rules, stack: contextlib.AsyncExitStack, watch: Callable[[Progress], None]
-) -> Duel:
+async def _fight(contestants: list[_Contestant], rules: Rules, meter: Meter, watch: Watcher) -> Duel:
     config, sitting = contestants[0].config, contestants[0].sitting
     job, other = sitting.job, contestants[1].sitting.job
     if job.key != other.key:
@@ -208,13 +168,16 @@ async def _fight(
     path = config.out or new_run_path(job.name, "duels")
     _check_folder(path)
     for side, contestant in zip(SIDES, contestants, strict=True):
-        contestant.settle_in(path / side, stack)
+        contestant.enter(path / side)
     (path / "duel.json").unlink(missing_ok=True)
 
     progress = Progress(str(path), min(len(job.items), config.max_items or len(job.items)), benchmark=job.name)
     watch(progress)
     for number, draws in enumerate(referee.rounds(config.max_items)):
-        referee.record(draws.positions, await _ask_both(contestants, draws, number))
+        scores = await _ask_both(contestants, draws, number)
+        if meter.reached:
+            break
+        referee.record(draws.positions, scores)
         progress.done, progress.estimate = len(referee.asked), referee.difference
         progress.errors = sum(one.loop.progress.errors for one in contestants)
         progress.resumed = min(one.loop.progress.resumed for one in contestants)
@@ -236,11 +199,13 @@ async def _fight(
         method=method,
         items=len(referee.asked),
         total=len(job.items),
-        complete=not (a.errors or b.errors),
+        complete=not (a.errors or b.errors or meter.reached),
         a=a,
         b=b,
         folder=str(path),
         notes=list(dict.fromkeys(notes)),
+        cost=meter.cost,
+        budget_reached=meter.reached,
     )
     write_atomically(path / "duel.json", orjson.dumps(outcome, option=orjson.OPT_INDENT_2))
     return outcome

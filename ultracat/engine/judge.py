@@ -13,6 +13,7 @@ from ultracat.data.requests import GenerationRequest, Message, Reply
 from ultracat.engine.building import build_backend
 from ultracat.engine.caller import Caller
 from ultracat.engine.chain import Chain
+from ultracat.engine.spending import Meter
 from ultracat.errors import RequestError, UserError
 
 _VERSION = re.compile(r"(?:[-@:]\d{4}-?\d\d-?\d\d|-\d{4}|[-:]latest|-preview)+$")
@@ -28,7 +29,14 @@ class Judge:
         self._chain = Chain([], caller.backend.postprocessors)
 
     @classmethod
-    async def open(cls, choice: Choice, stack: contextlib.AsyncExitStack, retries: int = 9, cache: bool = True) -> Self:
+    async def open(
+        cls,
+        choice: Choice,
+        stack: contextlib.AsyncExitStack,
+        retries: int = 9,
+        cache: bool = True,
+        meter: Meter | None = None,
+    ) -> Self:
         backend = build_backend(choice)
         stack.push_async_callback(backend.close)
         try:
@@ -37,7 +45,8 @@ class Judge:
             raise UserError(f"the judge: {backend.redact(str(error))}") from None
         if not info.chat:
             raise UserError(f"a judge must be a chat model, and '{backend.name}' counts as a base model")
-        judge = cls(choice, Caller(backend, info.concurrency, retries), info)
+        account = (meter or Meter(None)).open_account(backend, "judge")
+        judge = cls(choice, Caller(backend, info.concurrency, retries, account), info)
         if cache and info.identity is not None:
             judge.caller.use_cache(judge.model, None, stack)
         return judge

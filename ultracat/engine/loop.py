@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from ultracat.components.selector import Draws
+from ultracat.data.arrays import Ints
 from ultracat.data.results import Estimate
 from ultracat.engine.exam import Exam
 from ultracat.engine.schedule import Schedule
 from ultracat.engine.sitting import Sitting
+from ultracat.engine.spending import Meter, OverBudgetError
 from ultracat.errors import RequestError, TransientError, UserError
 from ultracat.store.run_folder import RunFolder
 
@@ -55,6 +59,7 @@ class Loop:
         folder: RunFolder,
         concurrency: int,
         redact: Callable[[str], str],
+        meter: Meter,
     ) -> None:
         self.progress = Progress(str(folder.path), schedule.expected_length())
         self.failures: Counter[str] = Counter()
@@ -62,6 +67,8 @@ class Loop:
         self._sittings = {sitting.exam: sitting for sitting in sittings}
         self.schedule = schedule
         self._redact = redact
+        self._meter = meter
+        self._failed: set[tuple[Sitting, int]] = set()
         self._folder = folder
         self._workers = concurrency * _WORKERS_PER_SLOT
         self._failures_in_a_row = 0
@@ -69,12 +76,15 @@ class Loop:
 
     async def run(self) -> None:
         for number, chosen in enumerate(self.schedule.rounds()):
+            if self._meter.budget is not None:
+                chosen = [(exam, self._shuffled(exam, draws)) for exam, draws in chosen]
             await self._round(self._unfinished(chosen, number), sum(len(draws.positions) for _, draws in chosen))
             for exam, draws in chosen:
                 sitting = self._sittings[exam]
                 scores = sitting.scores[0] if sitting.steering is None else sitting.steering
-                exam.record(draws.positions, scores[sitting.members[draws.positions]])
-            if self.halted:
+                positions = self._paid_for(sitting, draws.positions) if self._meter.reached else draws.positions
+                exam.record(positions, scores[sitting.members[positions]])
+            if self.halted or self._meter.reached:
                 return
             if not chosen[0][0].selector.exhaustive:
                 self.progress.benchmark = self._sittings[chosen[0][0]].job.name
@@ -88,6 +98,19 @@ class Loop:
         self.progress.resumed += len(work) - len(unfinished)
         self.progress.expected += len(unfinished)
         await self._round((one for one in unfinished if not self.halted), len(unfinished))
+
+    def _shuffled(self, exam: Exam, draws: Draws) -> Draws:
+        """So that wherever the budget ends a fixed run, its items are a random sample."""
+        if not exam.selector.exhaustive:
+            return draws
+        order = np.random.default_rng([self._sittings[exam].seed, 2]).permutation(len(draws.positions))
+        return Draws(draws.positions[order], None if draws.chances is None else draws.chances[order])
+
+    def _paid_for(self, sitting: Sitting, positions: Ints) -> Ints:
+        """The round as if it had been chosen shorter. Items that were never asked are no errors."""
+        over = [sitting.finished[at] or (sitting, at) in self._failed for at in sitting.members[positions].tolist()]
+        sitting.cut_short = not (all(over) and sitting.exam.selector.exhaustive)
+        return positions[: [*over, False].index(False)]
 
     async def _round(self, work: Iterator[_Work], size: int) -> None:
         try:
@@ -110,12 +133,17 @@ class Loop:
 
     async def _work(self, work: Iterator[_Work]) -> None:
         for sitting, position, number, chance in work:
+            if self._meter.reached:
+                return
             item = sitting.job.items[position]
             try:
                 record = await sitting.evaluator.evaluate(item, number, chance)
             except UserError:
                 raise
+            except OverBudgetError:
+                return
             except Exception as error:
+                self._failed.add((sitting, position))
                 self._fail(sitting, item.question.id, error)
                 continue
             self._folder.add(record)

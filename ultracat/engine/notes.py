@@ -26,7 +26,9 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
             yield f"{job.key} ran with changed settings: {', '.join(job.changes)}."
         if job.benchmark.caveat:
             yield f"{job.name}: {job.benchmark.caveat}"
-        if main.partial and sitting.drawn:
+        if main.partial and sitting.cut_short:
+            yield f"{job.key} is partial: the budget paid for a random {main.items:,} of {main.total:,} items."
+        elif main.partial and sitting.drawn:
             yield f"{job.key} is partial: it draws on a random {len(sitting.members):,} of {main.total:,} items."
         if main.shortened:
             how = "lost whole shots" if job.protocol.overflow == "drop_shots" else "were shortened"
@@ -48,7 +50,7 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
         if loop.schedule.missed_precision(group):
             names = ", ".join(sitting.job.key for sitting in sittings if sitting.exam in group)
             yield f"{names} stopped before reaching the precision asked for."
-    if unused := stored - loop.progress.resumed:
+    if (unused := stored - loop.progress.resumed) and not any(sitting.cut_short for sitting in sittings):
         yield f"The folder holds {unused:,} more items that this result leaves out. history.jsonl has earlier results."
     if loop.halted:
         yield "Warning: stopped early, because every request was failing."

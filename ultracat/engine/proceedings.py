@@ -12,7 +12,7 @@ from ultracat.engine.exclusion import read_exclusions, to_ask_too, with_exclusio
 from ultracat.engine.loop import Loop, Watcher
 from ultracat.engine.notes import notes_on
 from ultracat.engine.sitting import Sitting
-from ultracat.engine.summing import all_results, averaged, schedule_of
+from ultracat.engine.summing import all_results, averaged, savings, schedule_of
 from ultracat.engine.versions import versions_of
 from ultracat.engine.workshop import Workshop
 from ultracat.store.run_folder import RunFolder, read_records
@@ -46,17 +46,23 @@ class Proceedings:
         }
         return self._workshop.for_the_record(manifest)
 
-    async def hold(self, folder: RunFolder, shown: str, caller: Caller | None, watcher: Watcher | None) -> Run:
-        """`shown` is the folder as the user is told of it."""
-        self._workshop.settle_in(folder.path)
+    def take_up(self, folder: RunFolder) -> int:
+        """Go on from what the folder holds. Gives the number of its items."""
+        self._workshop.settle_in(folder)
         by_key, stored = {sitting.job.key: sitting for sitting in self._sittings}, 0
         for record in read_records(folder.path):
             stored += 1
             if (key := f"{record.benchmark}:{record.protocol}") in by_key:
                 by_key[key].add(record)
+        return stored
+
+    async def hold(self, folder: RunFolder, shown: str, caller: Caller | None, watcher: Watcher | None) -> Run:
+        """`shown` is the folder as the user is told of it."""
+        stored = self.take_up(folder)
+        meter = self._workshop.meter
         concurrency = caller.concurrency if caller else self._config.concurrency or max(32, os.cpu_count() or 1)
         redact: Callable[[str], str] = caller.backend.redact if caller else str
-        loop = Loop(self._sittings, self._schedule, folder, concurrency, redact)
+        loop = Loop(self._sittings, self._schedule, folder, concurrency, redact, meter)
         loop.progress.folder = shown
         if watcher is not None:
             watcher(loop.progress)
@@ -69,13 +75,16 @@ class Proceedings:
             model=self._config.model.name,
             folder=shown,
             results=results,
-            complete=not loop.halted and all(result.complete for result in results),
+            complete=not (loop.halted or meter.reached) and all(result.complete for result in results),
             requests=caller.requests if caller else 0,
             cache_hits=caller.cache_hits if caller else 0,
             resumed=loop.progress.resumed,
             seconds=round(time.monotonic() - self._started, 3),
             notes=[*(caller.backend.notes() if caller else ()), *notes],
             judge=self._workshop.judging(),
+            cost=meter.cost,
+            budget_reached=meter.reached,
+            **({} if meter.reached or caller is None else savings(self._sittings, caller.backend.price)),
         )
         folder.finish(run)
         return run

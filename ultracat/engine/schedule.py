@@ -35,6 +35,10 @@ class Schedule:
         """For the progress bar. Under a precision it is a guess that improves."""
         return sum(self._expected(group) for group in self.groups)
 
+    def planned_lengths(self) -> list[int]:
+        """For each exam, before any item is asked. Those of a suite are taken to share alike."""
+        return [count for group in self.groups for count in _allocate(group, self._length(group))]
+
     def missed_precision(self, group: list[Exam]) -> bool:
         return bool(self._testing.precision) and not self._precise(group)
 
@@ -92,7 +96,9 @@ def _allocate(exams: list[Exam], slots: int) -> list[int]:
         return min(asked, _FEWEST), -scales[index] / max(1, asked * (asked + 1)), index
 
     waiting = sorted(priority(index) for index in range(len(exams)))
-    while waiting and sum(counts) < slots:
+    for _ in range(slots):
+        if not waiting:
+            break
         index = heapq.heappop(waiting)[2]
         counts[index] += 1
         if counts[index] < exams[index].left:

@@ -66,7 +66,10 @@ class Sitting:
         self.members: Ints = np.arange(size) if members is None else members
         if config.limit and config.limit < size:
             self.members = np.sort(np.random.default_rng([seed, 1]).permutation(size)[: config.limit])
+        self.seed = seed
         self.exam = Exam(selector, self._pool(config, selector.uses_bank), seed, size)
+        # The budget ended the test before it was over.
+        self.cut_short = False
         self.finished = np.zeros(size, bool)
         self.scores: Floats = np.full((len(self.metrics), size), np.nan)
         # The scores that the selector sees, if not the main metric's: those that chose a stored run's items.

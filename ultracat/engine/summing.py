@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ultracat.components.backend import Price
 from ultracat.components.metric import CorpusMetric
 from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Estimate, Result
@@ -51,8 +52,8 @@ def results_of(sitting: Sitting) -> list[Result]:
                 errors=errors,
                 average=mean_over or job.protocol.average,
                 selector=sitting.selector_name,
-                partial=len(sitting.members) < exam.total,
-                complete=answered and not errors,
+                partial=len(sitting.members) < exam.total or (sitting.cut_short and exam.selector.exhaustive),
+                complete=answered and not (errors or sitting.cut_short),
                 percent=getattr(metric, "percent", True),
                 details=_details(sitting, name, asked),
                 **counts,
@@ -173,3 +174,14 @@ def all_results(sittings: list[Sitting], averages: dict[str, list[int]]) -> list
         for name, members in averages.items()
     ]
     return [*(result for own in each for result in own), *means]
+
+
+def savings(sittings: list[Sitting], price: Price | None) -> dict[str, Any]:
+    """What the items that adaptive tests left unasked would have taken."""
+    items, tokens = 0, np.zeros(2)
+    for sitting in (one for one in sittings if not one.exam.selector.exhaustive and one.finished.any()):
+        unasked = len(sitting.members) - len(sitting.exam.asked)
+        items += unasked
+        tokens += unasked * sitting.counts[COUNTS.index("prompt_tokens") :, sitting.finished].mean(axis=1)
+    cost = price.of(*tokens.tolist()) if price and tokens.any() else None
+    return {"saved_items": items, "saved_tokens": round(tokens.sum()), "saved_cost": cost}

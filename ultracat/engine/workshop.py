@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -13,7 +12,9 @@ from ultracat.data.results import Answer, Judging
 from ultracat.engine.building import build
 from ultracat.engine.config import RunConfig
 from ultracat.engine.judge import Judge
+from ultracat.engine.spending import Meter
 from ultracat.errors import UserError
+from ultracat.store.run_folder import RunFolder
 
 # Given NAME:PROTOCOL, an answer and its item, waits for a person's score.
 Desk = Callable[[str, Answer, Item], Awaitable[float]]
@@ -23,10 +24,16 @@ class Workshop:
     """Closing the stack closes all that it opened. `model` is the one whose answers are graded."""
 
     def __init__(
-        self, stack: contextlib.AsyncExitStack, config: RunConfig, model: dict[str, Any], desk: Desk | None = None
+        self,
+        stack: contextlib.AsyncExitStack,
+        config: RunConfig,
+        model: dict[str, Any],
+        desk: Desk | None = None,
+        meter: Meter | None = None,
     ) -> None:
         self.stack = stack
         self.desk = desk
+        self.meter = meter or Meter(config.budget)
         self._config = config
         self._model = model
         self._judge: Judge | None = None
@@ -45,7 +52,7 @@ class Workshop:
         if config.judge is None:
             raise UserError(f"{benchmark} is scored by a judge. Name one with --judge BACKEND:NAME")
         if self._judge is None:
-            self._judge = await Judge.open(config.judge, self.stack, config.retries, config.cache)
+            self._judge = await Judge.open(config.judge, self.stack, config.retries, config.cache, self.meter)
             if self._judge.is_same_as(self._model) and not config.allow_self_judge:
                 raise UserError(
                     f"{config.judge.name} would judge itself, and models favour their own answers. "
@@ -53,11 +60,14 @@ class Workshop:
                 )
         return self._judge
 
-    def settle_in(self, folder: Path) -> None:
+    def settle_in(self, folder: RunFolder) -> None:
         """A judge that cannot be verified is cached in the run's folder, as a model is."""
         judge, config = self._judge, self._config
-        if judge is not None and config.cache and judge.caller.cache is None:
-            judge.caller.use_cache(judge.model, None if config.trust_model_name else folder, self.stack)
+        if judge is None:
+            return
+        judge.caller.account.keep_in(folder.ledger)
+        if config.cache and judge.caller.cache is None:
+            judge.caller.use_cache(judge.model, None if config.trust_model_name else folder.path, self.stack)
 
     def for_the_record(self, manifest: dict[str, Any]) -> dict[str, Any]:
         """With the judge's settings as its back end writes them down, and without its secrets."""
@@ -73,9 +83,11 @@ class Workshop:
         if (judge := self._judge) is None:
             return None
         counts = judge.caller.requests, judge.caller.cache_hits, judge.prompt_tokens, judge.completion_tokens
-        return Judging(judge.name, judge.is_same_as(self._model), *counts)
+        return Judging(judge.name, judge.is_same_as(self._model), *counts, judge.caller.account.cost)
 
     def notes(self) -> Iterator[str]:
+        if self.meter.estimated:
+            yield "The cost is an estimate, as the model did not report its tokens."
         if (judging := self.judging()) is None:
             if self._config.judge is not None:
                 yield "No metric of this run asks a judge, so --judge had no effect."

@@ -15,6 +15,7 @@ import orjson
 from ultracat.data.results import Record, Run
 from ultracat.errors import UserError
 from ultracat.store.files import read_jsonl, write_atomically
+from ultracat.store.ledger import Ledger
 
 FORMAT = 1
 _SYNC_SECONDS = 5
@@ -86,6 +87,7 @@ class RunFolder:
             self._adopt()
             drop_torn_line(self.path / "items.jsonl")
             self._items = stack.enter_context((self.path / "items.jsonl").open("ab"))
+            self.ledger = stack.enter_context(contextlib.closing(Ledger(self.path)))
             # Both describe the latest attempt only; history.jsonl keeps the earlier results.
             for name in ("errors.jsonl", "results.json"):
                 (self.path / name).unlink(missing_ok=True)
