@@ -8,33 +8,66 @@ from typing import TYPE_CHECKING, Any
 from ultracat.components.options import validate
 from ultracat.data.results import Run, Simulation
 from ultracat.display.progress import ProgressDisplay
-from ultracat.engine.config import configure, merge_dotted
+from ultracat.engine.config import RunConfig, configure, merge_dotted
+from ultracat.engine.objects import as_choice, with_objects_named
 from ultracat.engine.runner import execute
 from ultracat.engine.waiting import wait_for
 from ultracat.errors import UserError
 
 if TYPE_CHECKING:
     from ultracat.engine.duelling import Duel
+    from ultracat.engine.previewing import Preview
     from ultracat.irt.bank import Bank
 
 File = str | PathLike[str]
 Benchmark = File | Mapping[str, Any]
+# BACKEND:NAME, a function, a loaded model, or a mapping with one of these as `name` beside its options.
+Model = str | Mapping[str, Any] | object
 
 
-def run(*benchmarks: Benchmark | Sequence[Benchmark], progress: bool = True, **settings: Any) -> Run:
+def run(
+    *benchmarks: Benchmark | Sequence[Benchmark],
+    model: Model | None = None,
+    tokenizer: object | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
     """Evaluate a model on benchmarks, or as a run file says. The settings are those of a run file.
+
+    `tokenizer` belongs to a model in memory. A mistake raises UserError; an incomplete run has `complete` false.
 
     >>> run("gsm8k", model="openai:gpt-4o", adaptive=True, max_items=100).results[0].score
     """
-    return wait_for(run_async(*benchmarks, progress=progress, **settings))
+    return wait_for(run_async(*benchmarks, model=model, tokenizer=tokenizer, progress=progress, **settings))
 
 
-async def run_async(*benchmarks: Benchmark | Sequence[Benchmark], progress: bool = True, **settings: Any) -> Run:
+async def run_async(
+    *benchmarks: Benchmark | Sequence[Benchmark],
+    model: Model | None = None,
+    tokenizer: object | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
     """`run`, on the caller's event loop."""
-    flat = [one for given in benchmarks for one in (given if isinstance(given, list | tuple) else [given])]
-    config = configure(flat, settings)
+    config = _configured(benchmarks, model, tokenizer, settings)
     with ProgressDisplay() as display:
         return await execute(config, display.watch if progress else None)
+
+
+def preview(
+    *benchmarks: Benchmark | Sequence[Benchmark],
+    model: Model | None = None,
+    tokenizer: object | None = None,
+    prompts: int = 2,
+    **settings: Any,
+) -> "Preview":
+    """What `run` would send: the first `prompts` of each benchmark, the tokens and the cost. Nothing is spent.
+
+    >>> preview("questions.csv", model="openai:gpt-4o", price=(2.5, 10)).highest_cost
+    """
+    from ultracat.engine.previewing import preview_of
+
+    return wait_for(preview_of(_configured(benchmarks, model, tokenizer, settings), prompts))
 
 
 def score(benchmark: File, outputs: File | None = None, *, progress: bool = True, **settings: Any) -> Run:
@@ -42,7 +75,7 @@ def score(benchmark: File, outputs: File | None = None, *, progress: bool = True
     from ultracat.engine.scoring import regrade, score_outputs
 
     with ProgressDisplay() as display:
-        watcher = display.watch if progress else None
+        watcher, settings = display.watch if progress else None, with_objects_named(settings)
         if outputs is not None:
             return wait_for(score_outputs(str(benchmark), _paths([outputs])[0], settings, watcher))
         if not Path(benchmark).is_dir():
@@ -50,12 +83,13 @@ def score(benchmark: File, outputs: File | None = None, *, progress: bool = True
         return wait_for(regrade(Path(benchmark), settings, watcher))
 
 
-def duel(benchmark: Benchmark, a: Any, b: Any, /, *, progress: bool = True, **settings: Any) -> "Duel":
+def duel(benchmark: Benchmark, a: Model, b: Model, /, *, progress: bool = True, **settings: Any) -> "Duel":
     """Ask two models the same items, until one is better or they are equal within `margin` points."""
     from ultracat.engine.duelling import configure_duel, hold_duel
 
+    terms = configure_duel(benchmark, (as_choice(a), as_choice(b)), with_objects_named(settings))
     with ProgressDisplay() as display:
-        return wait_for(hold_duel(*configure_duel(benchmark, (a, b), settings), display.watch if progress else None))
+        return wait_for(hold_duel(*terms, display.watch if progress else None))
 
 
 def calibrate(*sources: File, **settings: Any) -> "Bank":
@@ -71,6 +105,19 @@ def simulate(*sources: File, **settings: Any) -> Simulation:
 
     config = validate(SimulationConfig, merge_dotted({}, settings), "")
     return run_simulation(_paths(sources), config)
+
+
+def _configured(benchmarks: Sequence[Any], model: Any, tokenizer: Any, settings: Mapping[str, Any]) -> RunConfig:
+    flat = [one for given in benchmarks for one in (given if isinstance(given, list | tuple) else [given])]
+    if tokenizer is not None:
+        options = dict(model) if isinstance(model, Mapping) else {"name": model}
+        if isinstance(tokenizer, str | PathLike):
+            model = {**options, "tokenizer": str(tokenizer)}
+        elif isinstance(options.get("name"), str | None):
+            raise UserError("a loaded `tokenizer` goes with a loaded model. Otherwise give its name or folder.")
+        else:
+            model = {**options, "name": (options["name"], tokenizer)}
+    return configure(flat, with_objects_named({**({} if model is None else {"model": model}), **settings}))
 
 
 def _paths(sources: Sequence[File]) -> list[Path]:

@@ -16,8 +16,8 @@ import ultracat
 from support import rows_of, sums
 from ultracat import GenerationRequest, LikelihoodRequest, Message, PromptTooLongError, UserError
 from ultracat_builtin.backends.hf.backend import HuggingFace
-from ultracat_builtin.backends.hf.session import Session
 from ultracat_builtin.backends.hf.tree import Tree
+from ultracat_builtin.backends.hf.weights import Saved
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SHOTS = "".join(f"Question: What is {n} and {n} together?\nAnswer: That makes {2 * n}.\n\n" for n in range(12))
@@ -205,7 +205,7 @@ def test_a_cached_rerun_loads_no_model_and_an_overwritten_checkpoint_is_a_new_on
     tiny(seed=0)
     run("first")
     with monkeypatch.context() as patch:
-        patch.delattr(Session, "_load_model")
+        patch.delattr(Saved, "held")
         assert run("second").cache_hits == 5
     dates = Path("model/model.safetensors").stat()
     tiny(seed=1)

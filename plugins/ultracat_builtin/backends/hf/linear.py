@@ -1,7 +1,9 @@
 """Runs float32 linear layers through oneDNN, which on AMD CPUs is twice as fast as torch's default."""
 
+import contextlib
 import functools
 import platform
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -10,20 +12,26 @@ import torch
 _MOST_PARAMETERS = 2 * 10**9
 
 
-def accelerate(model: Any) -> None:
+@contextlib.contextmanager
+def accelerated(model: Any) -> Iterator[None]:
     """Give each linear layer a packed copy of its weight. The original stays, as some models read it."""
-    usable = model.device.type == "cpu" and model.dtype == torch.float32
-    if not (usable and platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()):  # type: ignore[no-untyped-call]
-        return
-    if model.num_parameters() > _MOST_PARAMETERS:
-        return
-    for layer in model.modules():
-        # GPT-2's Conv1D is a linear layer with its weight transposed.
-        transposed = type(layer).__name__ == "Conv1D"
-        if transposed or type(layer) is torch.nn.Linear:
-            weight = layer.weight.data.T.contiguous() if transposed else layer.weight.data
-            packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
-            layer.forward = functools.partial(_linear, packed, layer.bias)
+    with contextlib.ExitStack() as undo:
+        for layer in model.modules() if _suits(model) else ():
+            # GPT-2's Conv1D is a linear layer with its weight transposed.
+            transposed = type(layer).__name__ == "Conv1D"
+            # A `forward` of the layer's own is somebody's hook.
+            if (transposed or type(layer) is torch.nn.Linear) and "forward" not in vars(layer):
+                weight = layer.weight.data.T.contiguous() if transposed else layer.weight.data
+                packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+                layer.forward = functools.partial(_linear, packed, layer.bias)
+                undo.callback(delattr, layer, "forward")
+        yield
+
+
+def _suits(model: Any) -> bool:
+    on_cpu = all(one.device.type == "cpu" and one.dtype == torch.float32 for one in model.parameters())
+    usable = platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return bool(on_cpu and usable and model.num_parameters() <= _MOST_PARAMETERS)
 
 
 def _linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> Any:

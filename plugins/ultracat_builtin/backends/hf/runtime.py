@@ -15,19 +15,31 @@ from ultracat_builtin.backends.hf import plain, scoring
 from ultracat_builtin.backends.hf.attention import IMPLEMENTATION
 from ultracat_builtin.backends.hf.backend import HuggingFace
 from ultracat_builtin.backends.hf.decoding import Decoder
-from ultracat_builtin.backends.hf.linear import accelerate
+from ultracat_builtin.backends.hf.linear import accelerated
 from ultracat_builtin.backends.hf.prefill import Prefiller
 from ultracat_builtin.backends.local.work import Finisher, Generation, Scored, Scoring
 
 Finished = Sequence[tuple[Scoring | Generation, Reply | Scored]]
 
 
+@contextlib.contextmanager
+def prepared(model: Any) -> Iterator[None]:
+    """The model as a runtime needs it, and afterwards as it was."""
+    generation, attention = model.generation_config, model.config._attn_implementation
+    # The protocol alone decides the sampling, not the checkpoint's own suggestions.
+    model.generation_config = transformers.GenerationConfig()
+    try:
+        with accelerated(model):
+            yield
+    finally:
+        model.generation_config = generation
+        if model.config._attn_implementation != attention:
+            model.set_attn_implementation(attention)
+
+
 class Runtime:
     def __init__(self, model: Any, finisher: Finisher, options: HuggingFace) -> None:
         on_cpu = model.device.type == "cpu"
-        # The protocol alone decides the sampling, not the checkpoint's own suggestions.
-        model.generation_config = transformers.GenerationConfig()
-        accelerate(model)
         self._model = model
         self._finisher = finisher
         self._own_attention = model.config._attn_implementation

@@ -1,31 +1,30 @@
 """Hands requests from the event loop to the model's thread, which loads the weights on first use."""
 
 import asyncio
+import contextlib
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
-import transformers
 
 from ultracat import Reply, UserError
 from ultracat_builtin.backends.hf.backend import HuggingFace
-from ultracat_builtin.backends.hf.runtime import Finished, Runtime
-from ultracat_builtin.backends.local.checkpoint import Checkpoint
+from ultracat_builtin.backends.hf.runtime import Finished, Runtime, prepared
+from ultracat_builtin.backends.hf.weights import Borrowed, Saved
 from ultracat_builtin.backends.local.engine import Engine
 from ultracat_builtin.backends.local.work import Generation, Scored, Scoring
 
 
 class Session(Engine):
-    def __init__(self, options: HuggingFace) -> None:
+    def __init__(self, options: HuggingFace, weights: Saved | Borrowed) -> None:
         self._options = options
-        self._device = _device(options.device)
-        on_cpu = self._device.type == "cpu"
-        checkpoint = Checkpoint(options)
-        dtype = options.dtype or ("float32" if on_cpu else checkpoint.own_dtype)
-        concurrency = max(256 if on_cpu else 1024, 2 * (options.batch_size or 0))
-        super().__init__(checkpoint, dtype, checkpoint.window, concurrency)
+        self._weights = weights
+        concurrency = max(256 if weights.device.type == "cpu" else 1024, 2 * (options.batch_size or 0))
+        super().__init__(weights.checkpoint, weights.dtype, weights.checkpoint.window, concurrency)
+        # Undoes what was done to the model.
+        self._held = contextlib.ExitStack()
         self.runtime: Runtime | None = None
         self._thread = ThreadPoolExecutor(1, "ultracat-model")
         self._inbox: deque[Scoring | Generation] = deque()
@@ -33,7 +32,7 @@ class Session(Engine):
         self._pump: asyncio.Task[None] | None = None
 
     async def load(self, gpus: int) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, _next_pass, self._serve())
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._next_pass, self._serve())
 
     def healthy(self) -> bool:
         return self.runtime is not None
@@ -50,6 +49,7 @@ class Session(Engine):
         if self._pump is not None:
             self._pump.cancel()
         self._thread.shutdown()
+        self._held.close()
         self.runtime = None
 
     async def _submit(self, work: Scoring | Generation) -> Any:
@@ -68,7 +68,7 @@ class Session(Engine):
         try:
             while self._inbox:
                 passes = self._serve()
-                while (finished := await loop.run_in_executor(self._thread, _next_pass, passes)) is not None:
+                while (finished := await loop.run_in_executor(self._thread, self._next_pass, passes)) is not None:
                     for work, outcome in finished:
                         if work in self._waiting and not self._waiting[work].done():
                             self._waiting[work].set_result(outcome)
@@ -83,39 +83,19 @@ class Session(Engine):
             if not future.done():
                 future.set_exception(error)
         self._inbox.clear()
+        self._held.close()
         self.runtime = None
 
     def _serve(self) -> Iterator[Finished]:
         if self.runtime is None:
             if self._options.threads:
                 torch.set_num_threads(self._options.threads)
-            self.runtime = Runtime(self._load_model(), self.finisher, self._options)
+            model = self._held.enter_context(self._weights.held())
+            self._held.enter_context(prepared(model))
+            self.runtime = Runtime(model, self.finisher, self._options)
         yield from self.runtime.serve(self._inbox)
 
-    def _load_model(self) -> Any:
-        transformers.utils.logging.disable_progress_bar()
-        model, report = self.checkpoint.load(
-            transformers.AutoModelForCausalLM.from_pretrained,
-            dtype=getattr(torch, self.dtype),
-            trust_remote_code=self._options.trust_remote_code,
-            output_loading_info=True,
-        )
-        if report["missing_keys"]:
-            # transformers would fill them with random numbers, and the score would mean nothing.
-            missing = ", ".join(sorted(report["missing_keys"])[:3])
-            raise UserError(f"{self._options.name} lacks weights that a language model needs: {missing}")
-        return model.to(self._device).eval().requires_grad_(False)
-
-
-def _next_pass(passes: Iterator[Finished]) -> Finished | None:
-    with torch.inference_mode():
-        return next(passes, None)
-
-
-def _device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"cannot use the device '{name}': {str(error).splitlines()[0]}") from None
-    return device
+    def _next_pass(self, passes: Iterator[Finished]) -> Finished | None:
+        # A buffer that is renewed in inference mode could not be trained with afterwards.
+        with torch.no_grad() if isinstance(self._weights, Borrowed) else torch.inference_mode():
+            return next(passes, None)

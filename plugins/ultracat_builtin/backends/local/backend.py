@@ -4,16 +4,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, PrivateAttr
 
-from ultracat import Backend, GenerationRequest, LikelihoodRequest, Reply, Request, Trace, TraceRequest
+from ultracat import Backend, GenerationRequest, LikelihoodRequest, Prompt, Reply, Request, Size, Trace, TraceRequest
 
 if TYPE_CHECKING:
+    from ultracat import Ints
     from ultracat_builtin.backends.local.engine import Engine
 
 
 class LocalModel(Backend):
     full_sampling: ClassVar[bool] = True
+    takes_adapters: ClassVar[bool] = False
 
     revision: str | None = Field(None, description="A branch, tag or commit on the hub.")
+    adapter: str | None = Field(None, description="A LoRA adapter to lay over the model: a folder, or on the hub.")
+    tokenizer: str | None = Field(None, description="Where the tokenizer is, for a checkpoint saved without one.")
     dtype: Literal["float32", "bfloat16", "float16"] | None = Field(
         None, description="By default the checkpoint's own, but float32 for hf on CPU."
     )
@@ -52,6 +56,21 @@ class LocalModel(Backend):
 
     def check_fit(self, request: Request) -> None:
         self._opened.encoder.check_fit(request)
+
+    def as_sent(self, request: Request) -> Prompt:
+        return self._opened.encoder.decode(self._tokens(request)[0].tolist())
+
+    def size_of(self, request: Request) -> Size:
+        prompt, options = self._tokens(request)
+        return Size(len(prompt) + options, getattr(request, "max_tokens", 0), exact=True)
+
+    def _tokens(self, request: Request) -> "tuple[Ints, int]":
+        """Those of the prompt, and how many the options add."""
+        if isinstance(request, GenerationRequest):
+            return self._opened.encoder.generation(request).prompt, 0
+        work = self._opened.encoder.scoring(request)
+        longest = work.starts.index(max(work.starts))
+        return work.sequences[longest][: work.starts[longest]], sum(work.lengths)
 
     @property
     def _opened(self) -> "Engine":

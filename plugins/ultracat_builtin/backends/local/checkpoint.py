@@ -1,68 +1,92 @@
 """Finds a checkpoint, says which one it is, and reads all of it but the weights. It touches no GPU."""
 
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import transformers
 
 from ultracat import UserError
 from ultracat_builtin.backends.local.backend import LocalModel
+from ultracat_builtin.backends.local.source import Source
 
-_MODEL_FILES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py", ".tiktoken")
 _WINDOW_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
 
 
 class Checkpoint:
-    def __init__(self, options: LocalModel) -> None:
-        self.options = options
-        self.source = str(Path(options.name).expanduser())
-        self.revision = options.revision
-        folder = Path(self.source)
-        if folder.is_dir():
-            self.weights = _digest(folder)
-        elif options.name.startswith((".", "/", "~")) or folder.exists() or len(folder.parts) > 2:
-            raise UserError(f"there is no model folder {options.name}")
-        else:
-            # A file from the hub lies in a folder named for its commit. Every later load is pinned to it.
-            config = self.load(transformers.utils.cached_file, filename="config.json")
-            self.weights = self.revision = Path(config).parent.name
-        trust = {"trust_remote_code": options.trust_remote_code}
-        self.config = self.load(transformers.AutoConfig.from_pretrained, **trust)
-        if self.config.is_encoder_decoder:
+    """What an engine must know of a model, wherever its weights are."""
+
+    def __init__(self, options: LocalModel, config: Any, tokenizer: Any, generation: Any, weights: str | None) -> None:
+        """`weights` names them for certain, if anything can."""
+        if config.is_encoder_decoder:
             raise UserError(f"{options.name} is an encoder-decoder model; this back end runs causal ones")
-        self.tokenizer = self.load(transformers.AutoTokenizer.from_pretrained, **trust)
-        if len(self.tokenizer) < 16:
-            raise UserError(f"{options.name} has no tokenizer files")
-        text_config = self.config.get_text_config()
-        self.own_dtype = str(self.config.dtype or text_config.dtype or "float32").removeprefix("torch.")
-        self.vocabulary: int = getattr(text_config, "vocab_size", None) or len(self.tokenizer)
+        self.options = options
+        self.config = config
+        self.tokenizer = tokenizer
+        self.weights = weights
+        text_config = config.get_text_config()
+        self.own_dtype = str(config.dtype or text_config.dtype or "float32").removeprefix("torch.")
+        self.vocabulary: int = getattr(text_config, "vocab_size", None) or len(tokenizer)
         self.own_window: int | None = next(filter(None, (getattr(text_config, k, 0) for k in _WINDOW_KEYS)), None)
         self.window = min(filter(None, (options.max_length, self.own_window)), default=None)
-        self.end_tokens = self._end_tokens()
+        listed = generation.eos_token_id
+        self.end_tokens = {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])} - {None}
 
-    def load(self, load: Callable[..., Any], **arguments: Any) -> Any:
+
+class SavedCheckpoint(Checkpoint):
+    """`source` holds the whole model, and `adapter` what is laid over it."""
+
+    def __init__(self, options: LocalModel) -> None:
+        self.named = Source(options.name, options.revision)
+        self.source, self.adapter = _base_and_adapter(self.named, options.adapter)
+        if self.adapter and not options.takes_adapters:
+            raise UserError(f"{self.adapter.name} is an adapter. Run it with hf, or merge it into its model first.")
+        # Training may have changed the chat template, so an adapter's own tokenizer comes first.
+        own = self.adapter if self.adapter and self.adapter.file("tokenizer_config.json") else self.source
+        self.words = Source(options.tokenizer) if options.tokenizer else own
+        config = self.source.load(transformers.AutoConfig.from_pretrained, trust_remote_code=options.trust_remote_code)
+        if self.source.file("generation_config.json"):
+            generation = self.source.load(transformers.GenerationConfig.from_pretrained)
+        else:
+            generation = transformers.GenerationConfig.from_model_config(config)
+        weights = "+".join(dict.fromkeys(one.identity for one in (self.source, self.adapter, self.words) if one))
+        super().__init__(options, config, tokenizer_of(self.words, options), generation, weights)
+
+
+def tokenizer_of(source: Source, options: LocalModel) -> Any:
+    advice = "Name a tokenizer with --set model.tokenizer=NAME"
+    try:
+        tokenizer = source.load(transformers.AutoTokenizer.from_pretrained, trust_remote_code=options.trust_remote_code)
+    except UserError as error:
+        raise UserError(f"{error}\n{advice}") from None
+    if len(tokenizer) < 16:
+        raise UserError(f"{source.name} has no tokenizer files. {advice}")
+    return tokenizer
+
+
+def check_adapter(settings: Mapping[str, Any], name: str) -> None:
+    """Others work through hooks of PEFT's own wrapper, and would silently have no effect here."""
+    if settings.get("peft_type") != "LORA" or settings.get("alora_invocation_tokens"):
+        raise UserError(f"{name} is not a plain LoRA adapter. Merge it into its model first.")
+
+
+def _base_and_adapter(named: Source, adapter_name: str | None) -> tuple[Source, Source | None]:
+    adapter = Source(adapter_name) if adapter_name else named
+    if (settings := adapter.adapter_settings()) is None:
+        if adapter_name:
+            raise UserError(f"{adapter_name} is no adapter: it has no adapter_config.json")
+        return named, None
+    check_adapter(settings, adapter.name)
+    base = named
+    if not adapter_name:
+        advice = f"Name the model, and give --set model.adapter={named.name}"
+        if any(named.file(name) for name in ("model.safetensors", "model.safetensors.index.json")):
+            raise UserError(f"{named.name} holds both a model and an adapter, which may be merged already. Part them.")
+        if not (name := settings.get("base_model_name_or_path")):
+            raise UserError(f"the adapter {named.name} does not name its model. {advice}")
         try:
-            return load(self.source, revision=self.revision, **arguments)
-        except Exception as error:
-            cause = " ".join(str(error).split())[:400]
-            raise UserError(f"cannot load the model '{self.options.name}': {cause}") from error
-
-    def _end_tokens(self) -> set[int]:
-        try:
-            settings = transformers.GenerationConfig.from_pretrained(self.source, revision=self.revision)
-        except OSError:
-            settings = transformers.GenerationConfig.from_model_config(self.config)
-        listed = settings.eos_token_id
-        return {self.tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])} - {None}
-
-
-def _digest(folder: Path) -> str:
-    """Of the content, since a checkpoint overwritten in place can keep its name, size and date."""
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in _MODEL_FILES and path.is_file() and not path.name.startswith(("optimizer", "train")):
-            with path.open("rb") as file:
-                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:40]
+            base = Source(name, settings.get("revision"))
+        except UserError as error:
+            raise UserError(f"the model of the adapter {named.name}: {error}\n{advice}") from None
+    if base.adapter_settings() is not None:
+        raise UserError(f"{base.name} is an adapter itself. Merge it into its model first.")
+    return base, adapter

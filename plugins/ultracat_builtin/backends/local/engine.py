@@ -18,7 +18,7 @@ class Engine(ABC):
         self.info = ModelInfo(
             chat=bool(checkpoint.tokenizer.chat_template) if options.chat is None else options.chat,
             likelihood=True,
-            identity=f"{checkpoint.weights} {dtype}",
+            identity=checkpoint.weights and f"{checkpoint.weights} {dtype}",
             window=window,
             concurrency=concurrency,
         )

@@ -53,6 +53,7 @@ class Vllm(LocalModel):
     ray: str | None = Field(None, description="For a run: the address of a Ray cluster to hold the copies.")
 
     _in_service: bool = PrivateAttr(False)
+    _revision: str | None = PrivateAttr(None)
     _service: Service | None = PrivateAttr(None)
     _connecting: "asyncio.Task[Backend] | None" = PrivateAttr(None)
     _client: ServiceClient | None = PrivateAttr(None)
@@ -71,6 +72,7 @@ class Vllm(LocalModel):
         from ultracat_builtin.backends.vllm.engine import VllmEngine
 
         self._engine = VllmEngine(self)
+        self._revision = self._engine.saved.named.revision
         return replace(self._engine.info, concurrency=self._engine.info.concurrency * self._copies())
 
     async def load(self, gpus: int) -> None:
@@ -114,7 +116,7 @@ class Vllm(LocalModel):
 
     async def _connect(self) -> Backend:
         options = self.model_dump(mode="json", exclude={*_PLACEMENT, "postprocessors"})
-        model = {**options, "name": f"vllm:{self.name}", "revision": self._opened.checkpoint.revision}
+        model = {**options, "name": f"vllm:{self.name}", "revision": self._revision}
         self._service = Service(model=model, **{name: getattr(self, name) for name in _PLACEMENT})
         url = await asyncio.to_thread(self._service.start)
         self._client = ServiceClient(name=url)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ultracat import Ints, Reply, RequestError, Sampling, TransientError, UserError
-from ultracat_builtin.backends.local.checkpoint import Checkpoint
+from ultracat_builtin.backends.local.checkpoint import SavedCheckpoint
 from ultracat_builtin.backends.local.engine import Engine
 from ultracat_builtin.backends.local.work import Generation, Scored, Scoring
 from ultracat_builtin.backends.vllm.backend import Vllm
@@ -29,7 +29,7 @@ _PROBE_TOKENS = 1200
 
 class VllmEngine(Engine):
     def __init__(self, options: Vllm) -> None:
-        checkpoint = Checkpoint(options)
+        self.saved = checkpoint = SavedCheckpoint(options)
         self._options = options
         # vLLM keeps the last place of its context for a generated token, even when it only scores.
         limits = options.max_length and options.max_length + 1, checkpoint.own_window
@@ -48,8 +48,8 @@ class VllmEngine(Engine):
 
         options = self._options
         arguments = {
-            "model": self.checkpoint.source,
-            "revision": self.checkpoint.revision,
+            "model": self.saved.source.path,
+            "revision": self.saved.source.revision,
             "dtype": self.dtype,
             "max_model_len": self._length,
             "trust_remote_code": options.trust_remote_code,

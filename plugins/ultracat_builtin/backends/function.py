@@ -1,0 +1,98 @@
+"""The `function` back end: a Python function from a prompt to its reply."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field, PrivateAttr
+
+from ultracat import (
+    Backend,
+    GenerationRequest,
+    Message,
+    ModelInfo,
+    Prompt,
+    Reply,
+    RequestError,
+    UserError,
+    before_stop,
+    stable_hash,
+)
+from ultracat_builtin.backends.openai import wire
+
+_SETTINGS = ("max_tokens", "stop", "temperature", "top_p", "seed")
+_MOST_THREADS = 4096
+
+
+class Function(Backend):
+    """A Python function from a prompt to its reply, as in ultracat.run(..., model=function)."""
+
+    in_memory: Any = Field(None, exclude=True, description="The function. Only Python can give it.")
+    chat: bool = Field(True, description="False for a base model, which gets few-shot protocols.")
+
+    _parameters: Mapping[str, inspect.Parameter] = PrivateAttr(default_factory=dict)
+    _threads: ThreadPoolExecutor | None = PrivateAttr(None)
+    _ignored_temperature: bool = PrivateAttr(False)
+
+    @classmethod
+    def name_of(cls, model: object) -> str | None:
+        # Networks and pipelines can be called too, but return no text.
+        if not callable(model) or hasattr(model, "forward"):
+            return None
+        return str(getattr(_unwrapped(model), "__name__", type(model).__name__)).strip("<>")
+
+    async def open(self) -> ModelInfo:
+        if (function := self.in_memory) is None:
+            raise UserError("a function is given from Python: ultracat.run(BENCHMARK, model=function)")
+        with contextlib.suppress(ValueError):
+            self._parameters = inspect.signature(function).parameters
+        if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+            self._threads = ThreadPoolExecutor(_MOST_THREADS, "ultracat-function")
+        # An ordinary function may not be safe to call twice at once.
+        return ModelInfo(chat=self.chat, likelihood=False, concurrency=1 if self._threads else 32)
+
+    async def close(self) -> None:
+        if self._threads is not None:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def generate(self, request: GenerationRequest) -> Reply:
+        settings = {name: getattr(request, name) for name in _SETTINGS if name in self._parameters}
+        self._ignored_temperature |= bool(request.temperature) and "temperature" not in settings
+        call = functools.partial(self.in_memory, self._argument(self.with_system(request.prompt)), **settings)
+        given = await asyncio.get_running_loop().run_in_executor(self._threads, call) if self._threads else call()
+        given = await given if inspect.isawaitable(given) else given
+        if not isinstance(given, str | Reply):
+            raise RequestError(f"{self.name} returned a {type(given).__name__}, where the reply's text is needed")
+        reply = Reply(given) if isinstance(given, str) else given
+        text, stopped = before_stop(reply.text, request.stop)
+        return replace(reply, text=text, cut_off=reply.cut_off and not stopped)
+
+    def measured(self) -> dict[str, Any]:
+        """With its code, so that a run is not resumed with another function of the same name."""
+        code = getattr(_unwrapped(self.in_memory), "__code__", None)
+        constants = [one for one in code.co_consts if isinstance(one, str | int | float)] if code else ()
+        return {**super().measured(), "code": code and f"{stable_hash(code.co_code, code.co_names, constants):x}"}
+
+    def notes(self) -> list[str]:
+        return [f"Warning: the protocol samples, and {self.name} takes no `temperature`."] * self._ignored_temperature
+
+    def _argument(self, prompt: Prompt) -> Any:
+        if next(iter(self._parameters), None) == "messages":
+            return wire.messages((Message("user", prompt),) if isinstance(prompt, str) else prompt)
+        if isinstance(prompt, str):
+            return prompt
+        texts = [one.content for one in prompt if isinstance(one.content, str) and one.role != "assistant"]
+        if len(texts) < len(prompt):
+            raise UserError(
+                f"these prompts have turns or images. To get them, call the parameter of {self.name} `messages`."
+            )
+        return "\n\n".join(texts)
+
+
+def _unwrapped(function: Any) -> Any:
+    return inspect.unwrap(function.func if isinstance(function, functools.partial) else function)

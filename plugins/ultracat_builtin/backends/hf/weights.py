@@ -1,0 +1,105 @@
+"""Where the model comes from: its files, or the caller's memory. Either is held for the length of a run."""
+
+import contextlib
+import hashlib
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import transformers
+
+from ultracat import UserError, missing_extra
+from ultracat_builtin.backends.local.backend import LocalModel
+from ultracat_builtin.backends.local.checkpoint import Checkpoint, SavedCheckpoint, check_adapter, tokenizer_of
+from ultracat_builtin.backends.local.source import Source
+
+
+class Saved:
+    def __init__(self, options: LocalModel, device: str | None) -> None:
+        self.device = _device(device)
+        self.checkpoint = SavedCheckpoint(options)
+        self.dtype = options.dtype or ("float32" if self.device.type == "cpu" else self.checkpoint.own_dtype)
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[Any]:
+        transformers.utils.logging.disable_progress_bar()
+        source, adapter = self.checkpoint.source, self.checkpoint.adapter
+        model, report = source.load(
+            transformers.AutoModelForCausalLM.from_pretrained,
+            dtype=getattr(torch, self.dtype),
+            trust_remote_code=self.checkpoint.options.trust_remote_code,
+            output_loading_info=True,
+        )
+        if report["missing_keys"]:
+            # transformers would fill them with random numbers, and the score would mean nothing.
+            missing = ", ".join(sorted(report["missing_keys"])[:3])
+            raise UserError(f"{source.name} lacks weights that a language model needs: {missing}")
+        yield (_adapted(model, adapter) if adapter else model).to(self.device).eval()
+
+
+class Borrowed:
+    """A model that the caller goes on using, perhaps for training. It is given back as it was."""
+
+    def __init__(self, options: LocalModel, model: Any, tokenizer: Any) -> None:
+        for settings in getattr(model, "peft_config", {}).values():
+            check_adapter(vars(settings), options.name)
+        self._model = model = model.get_base_model() if hasattr(model, "get_base_model") else model
+        if not model.can_generate():
+            raise UserError(f"a {type(model).__name__} is no language model. Load it with AutoModelForCausalLM.")
+        self.device = model.device
+        self.dtype = str(model.dtype).removeprefix("torch.")
+        if options.dtype not in (None, self.dtype) or options.adapter or options.revision:
+            raise UserError("a model in memory runs as it is, so it takes no dtype, adapter or revision")
+        if tokenizer is None:
+            if not (name := options.tokenizer or model.name_or_path):
+                raise UserError("this model was not loaded from anywhere, so give its tokenizer: tokenizer=...")
+            tokenizer = tokenizer_of(Source(name), options)
+        # Hooks and patches can change its replies unseen, so nothing names it for certain.
+        self.checkpoint = Checkpoint(options, model.config, tokenizer, model.generation_config, None)
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[Any]:
+        training = {module: module.training for module in self._model.modules()}
+        try:
+            yield self._model.eval()
+        finally:
+            for module, was in training.items():
+                module.training = was
+
+    def digest(self) -> str:
+        """Differs after a step of training, so that a run is not resumed with other weights."""
+        tokenizer = self.checkpoint.tokenizer
+        adapters = [
+            (module.active_adapters, module.disable_adapters)
+            for module in self._model.modules()
+            if hasattr(module, "base_layer")
+        ]
+        digest = hashlib.sha256(repr([adapters, len(tokenizer), tokenizer.chat_template]).encode())
+        for tensor in self._model.state_dict().values():
+            digest.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+        return digest.hexdigest()[:40]
+
+
+def _adapted(model: Any, adapter: Source) -> Any:
+    try:
+        from peft import PeftModel
+    except ModuleNotFoundError as error:
+        raise missing_extra("a LoRA adapter", error, "hf") from None
+    with warnings.catch_warnings():
+        # PEFT would go on without them.
+        warnings.filterwarnings("error", ".*missing adapter keys")
+        wrapped = adapter.load(
+            lambda path, **given: PeftModel.from_pretrained(model, path, torch_device="cpu", **given)
+        )
+    # In half precision, merging would round small updates away.
+    return wrapped.merge_and_unload() if model.dtype == torch.float32 else wrapped.get_base_model()
+
+
+def _device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"cannot use the device '{name}': {str(error).splitlines()[0]}") from None
+    return device
