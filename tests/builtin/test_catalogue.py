@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 import ultracat
-from support import ROOT, Script
+from support import ROOT, Script, Scripted
 from ultracat import LikelihoodRequest, Reply, Task
 from ultracat.components.options import Choice
 from ultracat.engine.building import build_template, find_benchmark, find_suite
@@ -68,6 +68,7 @@ def settings(request, name, monkeypatch):
         return iter(kept[key, split, subject])
 
     monkeypatch.setattr(Job, "_read", read_once)
+    monkeypatch.setattr(Scripted, "takes_images", lambda _: True)
     return own
 
 
@@ -117,7 +118,7 @@ def test_a_benchmark_says_where_it_is_from_and_serves_every_kind_of_model(name):
     assert benchmark.citation or name == "demo"
     for chat in (True, False):
         protocol = resolve(Choice(name=name), ultracat.ModelInfo(chat=chat, likelihood=False)).protocol
-        assert chat or not protocol.chat
+        assert chat or not protocol.chat or benchmark.fields.images
 
 
 @pytest.mark.parametrize("name", [entry.name for entry in installed().entries("suites")])

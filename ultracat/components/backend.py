@@ -116,6 +116,10 @@ class Backend(Options, ABC):
         """For the service's clients that send token ids, or ask for each token's log-probability."""
         raise UserError(f"the back end of '{self.name}' takes no token ids and gives no log-probabilities of tokens")
 
+    def takes_images(self) -> bool:
+        """Whether messages may hold images, once it is open. If not, a benchmark with images is refused."""
+        return False
+
     def check_fit(self, request: Request) -> None:
         """Raise PromptTooLongError if the request cannot fit in the window."""
 

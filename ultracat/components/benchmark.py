@@ -20,6 +20,7 @@ class Fields(Options):
     id: str | None = None
     choices: str | None = None
     context: str | None = None
+    images: str | None = None
     subject: str | None = None
     concepts: str | None = None
     passage_id: str | None = None

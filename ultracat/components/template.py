@@ -11,12 +11,14 @@ from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ultracat.components.options import Options
+from ultracat.components.placing import content_of, marked, unplaced_first, with_images, without_images
 from ultracat.data.items import LETTERS, Item, Question
 from ultracat.data.requests import Message, Prompt, Task
 from ultracat.errors import UserError, unknown
 
-SANDBOX = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, autoescape=False)
+SANDBOX = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, autoescape=False, finalize=marked)
 SANDBOX.globals["letters"] = LETTERS
+SANDBOX.filters["with_images"] = with_images
 _BLOCKS = ("intro", "question", "answer", "option", "given", "join")
 
 
@@ -52,15 +54,16 @@ class JinjaTemplate(Template):
 
     def render(self, task: Task, chat: bool) -> Prompt:
         intro = self._block("intro", item=task.question)
-        question = self._block("question", item=task.question)
+        question = self._question(task.question, intro)
         shots = [self._shot(shot) for shot in task.shots]
         if not chat:
             parts = [intro, *map(self.join(task.question).join, shots), question]
-            return "\n\n".join(filter(None, [*parts, *(str(turn.content) for turn in task.turns)]))
+            return without_images("\n\n".join(filter(None, [*parts, *(turn.text for turn in task.turns)])))
         texts = [*(text for shot in shots for text in shot), question]
         if intro:
             texts[0] = f"{intro}\n\n{texts[0]}"
-        messages = (Message("assistant" if at % 2 else "user", text) for at, text in enumerate(texts))
+        images = [*task.question.images, *(image for shot in task.shots for image in shot.question.images)]
+        messages = (Message("assistant" if at % 2 else "user", content_of(one, images)) for at, one in enumerate(texts))
         return (*messages, *task.turns)
 
     def options(self, question: Question) -> tuple[str, ...]:
@@ -74,7 +77,14 @@ class JinjaTemplate(Template):
 
     def _for_each_choice(self, block: str, question: Question) -> tuple[str, ...]:
         choices = question.choices if block in self._compiled.blocks else ()
-        return tuple(self._block(block, item=question, choice=one, index=at) for at, one in enumerate(choices))
+        texts = tuple(self._block(block, item=question, choice=one, index=at) for at, one in enumerate(choices))
+        if question.images and any(text != without_images(text) for text in texts):
+            raise UserError(f"template {self.path}: an image has no likelihood, so '{block}' cannot hold one")
+        return texts
+
+    def _question(self, question: Question, intro: str = "") -> str:
+        text = self._block("question", item=question)
+        return unplaced_first(text, [image for image in question.images if marked(image) not in intro])
 
     def fingerprint(self) -> Any:
         return [self.source, self.variables]
@@ -108,7 +118,7 @@ class JinjaTemplate(Template):
         if id(shot) not in self._rendered_shots:
             if len(self._rendered_shots) > 20_000:
                 self._rendered_shots.clear()
-            texts = self._block("question", item=shot.question), self._answer(shot)
+            texts = self._question(shot.question), self._answer(shot)
             self._rendered_shots[id(shot)] = shot, texts
         return self._rendered_shots[id(shot)][1]
 

@@ -6,12 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ultracat.data.images import Image as Image
+
 LETTERS = string.ascii_uppercase
-
-
-@dataclass(frozen=True, slots=True)
-class Image:
-    url: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +54,8 @@ class Item:
         """Identifies the item by what it asks and accepts, whatever its id or the order of its options."""
         question, target = self.question, self.target
         key = [question.choices[index] for index in target.correct] or target.answers
-        return stable_hash(question.context, question.text, *sorted(question.choices), "", *sorted(key))
+        images = (image.sha256 for image in question.images)
+        return stable_hash(question.context, question.text, *sorted(question.choices), "", *sorted(key), *images)
 
 
 def label(position: int) -> str:

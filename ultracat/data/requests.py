@@ -6,11 +6,26 @@ from typing import Any, Literal
 
 from ultracat.data.items import Image, Item, Question
 
+Content = str | tuple[str | Image, ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
     role: Literal["system", "user", "assistant"]
-    content: str | tuple[str | Image, ...]
+    content: Content
+
+    @property
+    def parts(self) -> tuple[str | Image, ...]:
+        return (self.content,) if isinstance(self.content, str) else self.content
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return tuple(part for part in self.parts if isinstance(part, Image))
+
+    @property
+    def text(self) -> str:
+        """For people to read. An image is only named."""
+        return "".join(map(str, self.parts))
 
 
 # Text reaches the model as it is. Messages go through the model's chat template.
@@ -130,6 +145,10 @@ class Task:
     # If given, the reply is free text of up to this many tokens, whatever the protocol asks for in the end.
     free_tokens: int | None = None
     temperature: float | None = None
+
+
+def images_of(prompt: Prompt) -> tuple[Image, ...]:
+    return () if isinstance(prompt, str) else tuple(image for message in prompt for image in message.images)
 
 
 def before_stop(text: str, stops: tuple[str, ...]) -> tuple[str, bool]:

@@ -49,6 +49,10 @@ class Job:
         name = self.protocol.bank or self.benchmark.bank
         return locate(name, self.folder) if name else None
 
+    @property
+    def has_images(self) -> bool:
+        return bool(self.benchmark.fields_of(self.protocol).images)
+
     @functools.cached_property
     def items(self) -> ItemSet:
         items = (item for subject in self._configs for item in self._read(self.benchmark.split, subject))
@@ -91,7 +95,7 @@ class Job:
     @functools.cached_property
     def _normaliser(self) -> Normaliser:
         fields = self.benchmark.fields_of(self.protocol)
-        return Normaliser(fields, bool(self.protocol.shuffle_choices), self._loader.text)
+        return Normaliser(fields, bool(self.protocol.shuffle_choices), self._loader.text, self.folder)
 
     def _read(self, split: str, subject: str | None) -> Iterator[Item]:
         where = " ".join(filter(None, (self.name, subject, split)))

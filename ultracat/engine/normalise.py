@@ -4,6 +4,7 @@ import functools
 import math
 import random
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -11,6 +12,7 @@ import jinja2
 from ultracat.components.benchmark import Fields
 from ultracat.components.template import SANDBOX
 from ultracat.data.items import LETTERS, Item, Question, Target, label, stable_hash
+from ultracat.engine.pictures import images_in
 from ultracat.errors import UserError, unknown
 
 Row = Mapping[str, Any]
@@ -23,13 +25,15 @@ def _refuse(cause: str) -> None:
 
 
 class Normaliser:
-    def __init__(self, fields: Fields, shuffle: bool, text: Callable[[str], str]) -> None:
+    def __init__(self, fields: Fields, shuffle: bool, text: Callable[[str], str], folder: Path | None = None) -> None:
+        """Images may be files within `folder`."""
         if fields.text is None:
             raise UserError("the benchmark's fields need `text`, the question")
         if not (fields.answers or fields.correct or fields.target_extra):
             raise UserError("the benchmark's fields need a key: `answers`, or `choices` with `correct`")
         self._fields = fields
         self._shuffle = shuffle
+        self._folder = folder
         self._text = functools.cache(text)
 
     def item(self, row: Row, number: int, subject: str | None, where: str, fault: Fault = _refuse) -> Item | None:
@@ -66,9 +70,10 @@ class Normaliser:
             concepts=self._strings(fields.concepts, row),
             passage_id=self._string(fields.passage_id, row),
             problem_id=self._string(fields.problem_id, row),
+            images=images_in(self._value(fields.images, row), self._folder) if fields.images else (),
             extra={name: self._value(source, row) for name, source in fields.extra.items()},
         )
-        if not (question.text.strip() or question.context.strip() or choices):
+        if not (question.text.strip() or question.context.strip() or choices or question.images):
             fault("its question is empty")
         extra = {name: self._value(source, row) for name, source in fields.target_extra.items()}
         points = float(self._value(fields.points, row)) if fields.points else 1.0
@@ -81,6 +86,9 @@ class Normaliser:
         if self._fields.correct is None:
             return (), ()
         keys = _listed(self._value(self._fields.correct, row))
+        if not (keys or choices) and self._fields.answers:
+            # An open question among multiple choice.
+            return (), ()
         positions = tuple(_position(key) for key in keys)
         if positions and all(0 <= position < choices for position in positions):
             return positions, ()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from ultracat.components.backend import Backend
 from ultracat.components.benchmark import Protocol
 from ultracat.components.interfaces import Ask, Strategy
 from ultracat.data.items import Item, Question
@@ -37,9 +38,18 @@ class _Setting:
         return self._readers[plain](step.reply, question).text
 
 
+def _check_images(job: Job, backend: Backend) -> None:
+    if not all(protocol.chat for protocol in job.protocol.variants().values()):
+        raise UserError(f"{job.key} has images, which need a protocol with `chat: true`")
+    if not backend.takes_images():
+        raise UserError(f"{job.key} has images, and '{backend.name}' takes none")
+
+
 class Pipeline:
     def __init__(self, job: Job, caller: Caller, seed: int) -> None:
         protocol = job.protocol
+        if job.has_images:
+            _check_images(job, caller.backend)
         self.job = job
         self.grader = Grader(job, caller.backend.postprocessors)
         self._caller = caller

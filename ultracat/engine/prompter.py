@@ -5,7 +5,16 @@ from dataclasses import replace
 from ultracat.components.benchmark import Protocol
 from ultracat.components.template import Template
 from ultracat.data.items import Question, stable_hash
-from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Message, Prompt, Reply, Request, Task
+from ultracat.data.requests import (
+    GenerationRequest,
+    LikelihoodRequest,
+    Message,
+    Prompt,
+    Reply,
+    Request,
+    Task,
+    images_of,
+)
 from ultracat.engine.building import build_template
 from ultracat.engine.job import Job
 from ultracat.errors import UserError
@@ -30,6 +39,9 @@ class Prompter:
         question = task.question
         protocol, template = self._variant(question)
         prompt = _framed(template.render(task, protocol.chat), task)
+        if question.images and not set(question.images) <= set(images_of(prompt)):
+            cause = "its template leaves out an image" if protocol.chat else "images need a protocol with `chat: true`"
+            raise UserError(f"{self._name}, item {question.id}: {cause}")
         # With no shots to lose, cutting would take the question itself.
         cut_left = protocol.overflow == "cut_left" and bool(task.shots)
         if protocol.mode == "likelihood" and not task.free_tokens:
@@ -82,7 +94,8 @@ def _framed(prompt: Prompt, task: Task) -> Prompt:
 def _joined(message: Message, before: str, after: str) -> Message:
     if isinstance(message.content, str):
         return replace(message, content="\n\n".join(filter(None, (before, message.content, after))))
-    return replace(message, content=tuple(filter(None, (before, *message.content, after))))
+    parts = before and f"{before}\n\n", *message.content, after and f"\n\n{after}"
+    return replace(message, content=tuple(filter(None, parts)))
 
 
 def with_context_cut(task: Task, length: int) -> Task:

@@ -31,9 +31,8 @@ class ShotSource:
         digest = hashlib.sha256()
         for item in itertools.chain(*pools.values()):
             question, target = item.question, item.target
-            digest.update(
-                orjson.dumps([question.context, question.text, question.choices, target.answers, target.solution])
-            )
+            shown = [question.context, question.text, question.choices, target.answers, target.solution]
+            digest.update(orjson.dumps([*shown, *question.images]))
         self.digest = digest.hexdigest()[:16]
 
     def candidates(self, question: Question) -> Sequence[Question]:

@@ -11,7 +11,7 @@ import orjson
 
 from ultracat.components.backend import ModelInfo
 from ultracat.components.options import Choice
-from ultracat.data.requests import GenerationRequest, Reply, Request, Trace, TraceRequest
+from ultracat.data.requests import GenerationRequest, Reply, Request, Trace, TraceRequest, images_of
 from ultracat.engine.building import build_backend
 from ultracat.engine.caller import send
 from ultracat.errors import FAILURES, UserError
@@ -41,6 +41,7 @@ class Description:
     postprocessors: Any
     # Of all that decides the replies.
     fingerprint: str
+    images: bool = False
 
 
 class Replica:
@@ -54,6 +55,7 @@ class Replica:
         try:
             info = await backend.open()
             await backend.load(gpus)
+            self._images = backend.takes_images()
         except Exception as error:
             if not isinstance(error, UserError):
                 raise UserError(backend.redact(f"cannot load {self._spec}: {_named(error)}")) from None
@@ -65,13 +67,16 @@ class Replica:
         private = backend.private_settings() if info.identity else None
         deciding = orjson.dumps([self._spec, settings, private, info.identity], option=orjson.OPT_SORT_KEYS)
         postprocessors = backend.model_dump(mode="json", include={"postprocessors"})["postprocessors"]
-        return Description(self._spec, info, settings, postprocessors, hashlib.sha256(deciding).hexdigest()[:15])
+        fingerprint = hashlib.sha256(deciding).hexdigest()[:15]
+        return Description(self._spec, info, settings, postprocessors, fingerprint, self._images)
 
     async def answer(self, work: Work) -> Outcome:
         backend = self._backend
         try:
             if isinstance(work, GenerationRequest) and work.sampling and not backend.full_sampling:
                 raise UserError("this back end samples by temperature and top_p only")
+            if not self._images and images_of((work.generation if isinstance(work, TraceRequest) else work).prompt):
+                raise UserError(f"'{backend.name}' takes no images")
             async with self._slots:
                 return await (backend.trace(work) if isinstance(work, TraceRequest) else send(backend, work))
         except Exception as error:

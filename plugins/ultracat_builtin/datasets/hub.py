@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,8 @@ class Hub(Loader):
                 f"{self.path}/{config or 'default'}/{split}.jsonl.gz"
             ) from error
         for column, feature in loaded.features.items():
-            if isinstance(feature, datasets.Image):
-                # Decoding would need Pillow, and take most of the time.
-                loaded = loaded.cast_column(column, datasets.Image(decode=False))
+            if (undecoded := _undecoded(feature)) != feature:
+                loaded = loaded.cast_column(column, undecoded)
         rows: Iterable[Mapping[str, Any]] = loaded
         return rows
 
@@ -75,6 +75,17 @@ class Hub(Loader):
         if not path.is_file():
             raise UserError(f"ULTRACAT_DATA is set, but there is no file {path}")
         return path
+
+
+def _undecoded(feature: Any) -> Any:
+    """Decoding an image would take most of the time, and would open any path or address that a row names."""
+    import datasets
+
+    if isinstance(feature, datasets.Image):
+        return datasets.Image(decode=False)
+    if isinstance(feature, dict):
+        return {name: _undecoded(inner) for name, inner in feature.items()}
+    return replace(feature, feature=_undecoded(feature.feature)) if hasattr(feature, "feature") else feature
 
 
 def _download(source: Text) -> str:

@@ -6,7 +6,20 @@ from typing import Any
 
 from pydantic import Field, PrivateAttr
 
-from ultracat import LETTERS, Answer, AskJudge, Grade, Grading, Item, Message, Metric, RequestError, Scale, UserError
+from ultracat import (
+    LETTERS,
+    Answer,
+    AskJudge,
+    Grade,
+    Grading,
+    Image,
+    Item,
+    Message,
+    Metric,
+    RequestError,
+    Scale,
+    UserError,
+)
 from ultracat_builtin.metrics.verdicts import as_rating, last_verdict, quoted
 
 _MATERIAL = (
@@ -26,11 +39,18 @@ class _Judged(Metric):
         self._ask = await grading.judge()
 
     async def _verdict(
-        self, task: str, parts: dict[str, str], form: str, read: Callable[[str], float | None]
+        self,
+        task: str,
+        parts: dict[str, str],
+        form: str,
+        read: Callable[[str], float | None],
+        images: tuple[Image, ...] = (),
     ) -> tuple[float, dict[str, Any]]:
         """The score, and the judge's words. It is reminded of the form once."""
         ending = f"Give your reasons briefly. Then end with {form}."
-        messages: tuple[Message, ...] = (Message("user", f"{task} {_MATERIAL}\n\n{quoted(parts)}\n\n{ending}"),)
+        text = f"{task} {_MATERIAL}\n\n{quoted(parts)}\n\n{ending}"
+        content = (*images, f"The images above belong to the question. {text}") if images else text
+        messages: tuple[Message, ...] = (Message("user", content),)
         replies = []
 
         def score_in(reply: str) -> float | None:
@@ -77,7 +97,7 @@ class Rating(_Judged):
         task += " Take the reference as true, and count each mistake against the answer." * bool(reference)
         parts = {**_asked(answer, item), "reference": reference, "answer": answer.text or ""}
         form = "a rating from 1 (worst) to 10 (best) in double square brackets"
-        return Grade(*await self._verdict(task, parts, form, as_rating))
+        return Grade(*await self._verdict(task, parts, form, as_rating, item.question.images))
 
 
 class Pairwise(_Judged):
@@ -97,7 +117,7 @@ class Pairwise(_Judged):
         ours, theirs = answer.text or "", item.target.answers[0]
         orders = [{**_asked(answer, item), "answer-A": a, "answer-B": b} for a, b in ((ours, theirs), (theirs, ours))]
         (first, said), (other, swapped) = await asyncio.gather(
-            *(self._verdict(task, parts, form, _FIRST_WINS.get) for parts in orders)
+            *(self._verdict(task, parts, form, _FIRST_WINS.get, item.question.images) for parts in orders)
         )
         wins = [first, 1 - other]
         return Grade(sum(wins) / 2, {"wins": wins, "flipped": wins[0] != wins[1], "orders": [said, swapped]})

@@ -8,7 +8,7 @@ import flask
 import orjson
 from pydantic import Field
 
-from ultracat.data.items import Image
+from ultracat.data.images import Image
 from ultracat.data.requests import LikelihoodRequest, Message, Prompt, Request
 from ultracat.serve.replica import Failure
 from ultracat.serve.routes.common import (
@@ -19,6 +19,7 @@ from ultracat.serve.routes.common import (
     check_batch,
     described,
     front,
+    image_in,
     json_response,
     parse,
     read_json,
@@ -69,6 +70,7 @@ def model() -> flask.Response:
             "postprocessors": description.postprocessors,
             "chat": info.chat,
             "likelihood": info.likelihood,
+            "images": description.images,
             "window": info.window,
             "concurrency": info.concurrency * front().dispatcher.board.replicas,
             "limits": front().config.limits,
@@ -118,7 +120,11 @@ def _message(data: Any, place: str) -> Message:
     if not isinstance(message.content, list):
         raise RefusalError(400, "must be a text or a list of texts and images", f"{place}.content")
     parts = (
-        part if isinstance(part, str) else Image(parse(_Image, part, place, "content", index).url)
+        part if isinstance(part, str) else _image(part, f"{place}.content.{index}")
         for index, part in enumerate(message.content)
     )
     return Message(message.role, tuple(parts))
+
+
+def _image(data: Any, place: str) -> Image:
+    return image_in(parse(_Image, data, place).url, f"{place}.url")

@@ -12,6 +12,7 @@ import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 
+from ultracat.data.images import Image
 from ultracat.data.requests import GenerationRequest, Prompt, Reply, Sampling, Trace
 from ultracat.serve.config import ServeConfig
 from ultracat.serve.dispatch import Dispatcher
@@ -134,6 +135,13 @@ def parse(model: type[Model], data: Any, *place: str | int) -> Model:
         field = ".".join(map(str, (*place, *first["loc"])))[:200] or "body"
         cause = "is not supported" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         raise RefusalError(400, cause, field) from None
+
+
+def image_in(url: str, field: str) -> Image:
+    try:
+        return Image(url)
+    except ValueError as error:
+        raise RefusalError(400, str(error), field) from None
 
 
 def check_batch(size: int, field: str) -> None:

@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 
 import flask
 import orjson
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from ultracat.data.items import Image
 from ultracat.data.requests import GenerationRequest, Message, Reply, Token, Trace, TraceRequest
 from ultracat.serve.routes.common import (
     Body,
@@ -18,6 +17,7 @@ from ultracat.serve.routes.common import (
     check_batch,
     described,
     front,
+    image_in,
     json_response,
     parse,
     read_json,
@@ -54,13 +54,19 @@ class _Completion(_Call):
 
 class _ImageUrl(Body):
     url: str
-    detail: Any = None
+    detail: Literal["auto", "high"] = "auto"
 
 
 class _Part(Body):
     type: Literal["text", "image_url"]
     text: str = ""
     image_url: _ImageUrl | None = None
+
+    @model_validator(mode="after")
+    def _of_its_type(self) -> "_Part":
+        if (self.type == "image_url") != bool(self.image_url) or (self.image_url and self.text):
+            raise ValueError(f"must hold its {self.type} and nothing else")
+        return self
 
 
 class _Message(Body):
@@ -72,8 +78,11 @@ class _Message(Body):
         BeforeValidator(lambda given: [{"type": "text", "text": given}] if isinstance(given, str) else given),
     ]
 
-    def message(self) -> Message:
-        parts = tuple(Image(part.image_url.url) if part.image_url else part.text for part in self.content)
+    def message(self, place: str) -> Message:
+        parts = tuple(
+            image_in(part.image_url.url, f"{place}.content.{index}.image_url.url") if part.image_url else part.text
+            for index, part in enumerate(self.content)
+        )
         texts = [part for part in parts if isinstance(part, str)]
         role = "system" if self.role == "developer" else self.role
         return Message(role, "\n".join(texts) if len(texts) == len(parts) else parts)
@@ -133,7 +142,7 @@ def chat() -> flask.Response:
     body = parse(_Chat, read_json())
     _check_model(body.model)
     check_batch(body.n, "n")
-    messages = tuple(message.message() for message in body.messages)
+    messages = tuple(message.message(f"messages.{index}") for index, message in enumerate(body.messages))
     limit = body.max_completion_tokens or body.max_tokens
     requests = [body.request(messages, limit or _CHAT_TOKENS, sample, fit_reply=not limit) for sample in range(body.n)]
     traced = [TraceRequest(request, top=body.top_logprobs) if body.logprobs else request for request in requests]

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from ultracat import Ints, Reply
-from ultracat_builtin.backends.hf import sampling
+from ultracat_builtin.backends.hf import sampling, seeing
 from ultracat_builtin.backends.hf.scoring import read_off
 from ultracat_builtin.backends.local.work import Finisher, Generation, Scored, Scoring
 
@@ -20,9 +20,9 @@ def score(model: Any, work: Scoring, batch_tokens: int) -> Scored:
     inputs = {tokens[:-1].tobytes(): tokens[:-1] for tokens in work.sequences}
     keys = sorted(inputs, key=len, reverse=True)
     parts: dict[int, Scored] = {}
-    for group in _batches(keys, max(1, batch_tokens // len(inputs[keys[0]]))):
+    for group in _batches(keys, 1 if work.inputs else max(1, batch_tokens // len(inputs[keys[0]]))):
         skipped = min(work.starts) - 1
-        logits = _logits(model, [inputs[key] for key in group], skipped)
+        logits = _logits(model, [inputs[key] for key in group], skipped, work.inputs)
         for index, (tokens, start) in enumerate(zip(work.sequences, work.starts, strict=True)):
             if (key := tokens[:-1].tobytes()) in group:
                 own = logits[group.index(key), start - 1 - skipped : len(tokens) - 1 - skipped]
@@ -34,13 +34,14 @@ def _batches(keys: list[bytes], size: int) -> Iterator[list[bytes]]:
     return (keys[at : at + size] for at in range(0, len(keys), size))
 
 
-def _logits(model: Any, rows: list[Ints], skipped: int) -> torch.Tensor:
+def _logits(model: Any, rows: list[Ints], skipped: int, inputs: dict[str, Any]) -> torch.Tensor:
     """After every position but the first `skipped`."""
     tensors = [torch.as_tensor(row, dtype=torch.long, device=model.device) for row in rows]
     padded = torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)
     kept = padded.shape[1] - skipped
     fewer = {"logits_to_keep": kept} if "logits_to_keep" in inspect.signature(model.forward).parameters else {}
-    logits: torch.Tensor = model(input_ids=padded, use_cache=False, **fewer).logits
+    seen = seeing.arguments(inputs, padded.shape[1], model)
+    logits: torch.Tensor = model(input_ids=padded, use_cache=False, **fewer, **seen).logits
     return logits[:, -kept:].float()
 
 
@@ -66,5 +67,6 @@ def generate(model: Any, work: Generation, finisher: Finisher) -> Reply:
         max_new_tokens=work.request.max_tokens,
         logits_processor=transformers.LogitsProcessorList([choose]),
         stopping_criteria=transformers.StoppingCriteriaList([ended]),
+        **seeing.arguments(work.inputs, len(work.prompt), model),
     )
     return replies[0]

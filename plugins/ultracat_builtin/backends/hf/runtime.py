@@ -62,7 +62,7 @@ class Runtime:
         def sort_inbox() -> None:
             while inbox:
                 work = inbox.popleft()
-                if _length(work) > self.packed_limit:
+                if work.sight or _length(work) > self.packed_limit:
                     unpacked.append(work)
                 elif isinstance(work, Scoring):
                     scorings.append(work)

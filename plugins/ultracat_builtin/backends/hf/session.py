@@ -12,6 +12,7 @@ import torch
 from ultracat import Reply, UserError
 from ultracat_builtin.backends.hf.backend import HuggingFace
 from ultracat_builtin.backends.hf.runtime import Finished, Runtime, prepared
+from ultracat_builtin.backends.hf.seeing import Work, expanded
 from ultracat_builtin.backends.hf.weights import Borrowed, Saved
 from ultracat_builtin.backends.local.engine import Engine
 from ultracat_builtin.backends.local.work import Generation, Scored, Scoring
@@ -30,6 +31,8 @@ class Session(Engine):
         self._inbox: deque[Scoring | Generation] = deque()
         self._waiting: dict[Scoring | Generation, asyncio.Future[Any]] = {}
         self._pump: asyncio.Task[None] | None = None
+        # An image's tensors are large, so one request is prepared while one runs.
+        self._seeing = asyncio.Semaphore(2)
 
     async def load(self, gpus: int) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._next_pass, self._serve())
@@ -38,11 +41,11 @@ class Session(Engine):
         return self.runtime is not None
 
     async def complete(self, work: Generation) -> Reply:
-        reply: Reply = await self._submit(work)
+        reply: Reply = await self._answer(work)
         return reply
 
     async def score(self, work: Scoring) -> Scored:
-        scored: Scored = await self._submit(work)
+        scored: Scored = await self._answer(work)
         return scored
 
     async def close(self) -> None:
@@ -51,6 +54,13 @@ class Session(Engine):
         self._thread.shutdown()
         self._held.close()
         self.runtime = None
+
+    async def _answer(self, work: Work) -> Any:
+        if work.sight is None:
+            return await self._submit(work)
+        assert self.checkpoint.vision is not None
+        async with self._seeing:
+            return await self._submit(await asyncio.to_thread(expanded, work, self.checkpoint.vision, self.encoder))
 
     async def _submit(self, work: Scoring | Generation) -> Any:
         future = self._waiting[work] = asyncio.get_running_loop().create_future()

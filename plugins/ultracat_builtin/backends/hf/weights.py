@@ -1,6 +1,7 @@
 """Where the model comes from: its files, or the caller's memory. Either is held for the length of a run."""
 
 import contextlib
+import copy
 import hashlib
 import warnings
 from collections.abc import Iterator
@@ -25,8 +26,9 @@ class Saved:
     def held(self) -> Iterator[Any]:
         transformers.utils.logging.disable_progress_bar()
         source, adapter = self.checkpoint.source, self.checkpoint.adapter
+        sees = type(self.checkpoint.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
         model, report = source.load(
-            transformers.AutoModelForCausalLM.from_pretrained,
+            (transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM).from_pretrained,
             dtype=getattr(torch, self.dtype),
             trust_remote_code=self.checkpoint.options.trust_remote_code,
             output_loading_info=True,
@@ -51,12 +53,16 @@ class Borrowed:
         self.dtype = str(model.dtype).removeprefix("torch.")
         if options.dtype not in (None, self.dtype) or options.adapter or options.revision:
             raise UserError("a model in memory runs as it is, so it takes no dtype, adapter or revision")
-        if tokenizer is None:
+        processor = options.tokenizer or model.name_or_path
+        if hasattr(tokenizer, "image_processor"):
+            processor, tokenizer = tokenizer, copy.deepcopy(tokenizer.tokenizer)
+            tokenizer.chat_template = processor.chat_template or tokenizer.chat_template
+        elif tokenizer is None:
             if not (name := options.tokenizer or model.name_or_path):
                 raise UserError("this model was not loaded from anywhere, so give its tokenizer: tokenizer=...")
             tokenizer = tokenizer_of(Source(name), options)
         # Hooks and patches can change its replies unseen, so nothing names it for certain.
-        self.checkpoint = Checkpoint(options, model.config, tokenizer, model.generation_config, None)
+        self.checkpoint = Checkpoint(options, model.config, tokenizer, model.generation_config, None, processor)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[Any]:

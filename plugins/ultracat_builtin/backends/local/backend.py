@@ -54,6 +54,9 @@ class LocalModel(Backend):
 
         return await trace(self._opened, request)
 
+    def takes_images(self) -> bool:
+        return self._opened.checkpoint.vision is not None
+
     def check_fit(self, request: Request) -> None:
         self._opened.encoder.check_fit(request)
 
@@ -61,6 +64,9 @@ class LocalModel(Backend):
         return self._opened.encoder.decode(self._tokens(request)[0].tolist())
 
     def size_of(self, request: Request) -> Size:
+        if not isinstance(request.prompt, str) and any(message.images for message in request.prompt):
+            # Counting an image's tokens would take as long as preparing it.
+            return super().size_of(request)
         prompt, options = self._tokens(request)
         return Size(len(prompt) + options, getattr(request, "max_tokens", 0), exact=True)
 

@@ -8,21 +8,26 @@ import transformers
 from ultracat import UserError
 from ultracat_builtin.backends.local.backend import LocalModel
 from ultracat_builtin.backends.local.source import Source
+from ultracat_builtin.backends.local.vision import Vision, has_vision, processors_template
 
 _WINDOW_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
+_PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 
 
 class Checkpoint:
     """What an engine must know of a model, wherever its weights are."""
 
-    def __init__(self, options: LocalModel, config: Any, tokenizer: Any, generation: Any, weights: str | None) -> None:
-        """`weights` names them for certain, if anything can."""
+    def __init__(
+        self, options: LocalModel, config: Any, tokenizer: Any, generation: Any, weights: str | None, processor: Any
+    ) -> None:
+        """`weights` names them for certain, if anything can. `processor` is a vision model's, or where to find it."""
         if config.is_encoder_decoder:
             raise UserError(f"{options.name} is an encoder-decoder model; this back end runs causal ones")
         self.options = options
         self.config = config
         self.tokenizer = tokenizer
         self.weights = weights
+        self.vision = Vision(tokenizer, processor, options.trust_remote_code) if has_vision(config) else None
         text_config = config.get_text_config()
         self.own_dtype = str(config.dtype or text_config.dtype or "float32").removeprefix("torch.")
         self.vocabulary: int = getattr(text_config, "vocab_size", None) or len(tokenizer)
@@ -49,7 +54,8 @@ class SavedCheckpoint(Checkpoint):
         else:
             generation = transformers.GenerationConfig.from_model_config(config)
         weights = "+".join(dict.fromkeys(one.identity for one in (self.source, self.adapter, self.words) if one))
-        super().__init__(options, config, tokenizer_of(self.words, options), generation, weights)
+        processor = self.words if has_vision(config) and any(map(self.words.file, _PROCESSOR_FILES)) else self.source
+        super().__init__(options, config, tokenizer_of(self.words, options), generation, weights, processor)
 
 
 def tokenizer_of(source: Source, options: LocalModel) -> Any:
@@ -60,6 +66,7 @@ def tokenizer_of(source: Source, options: LocalModel) -> Any:
         raise UserError(f"{error}\n{advice}") from None
     if len(tokenizer) < 16:
         raise UserError(f"{source.name} has no tokenizer files. {advice}")
+    tokenizer.chat_template = tokenizer.chat_template or processors_template(source)
     return tokenizer
 
 

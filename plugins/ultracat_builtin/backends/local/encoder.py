@@ -4,11 +4,13 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ultracat import (
     GenerationRequest,
+    Image,
     Ints,
     LikelihoodRequest,
     Prompt,
@@ -18,7 +20,7 @@ from ultracat import (
     UserError,
 )
 from ultracat_builtin.backends.local.checkpoint import Checkpoint
-from ultracat_builtin.backends.local.work import Generation, Scoring, shared_length
+from ultracat_builtin.backends.local.work import Generation, Scoring, Sight, shared_length
 
 # Options are tokenised after this much of the context, if its last tokens then come out the same.
 _TAIL_CHARACTERS = 256
@@ -34,6 +36,7 @@ class Encoder:
     def __init__(self, checkpoint: Checkpoint, window: int | None) -> None:
         self._tokenizer = tokenizer = checkpoint.tokenizer
         self._options = options = checkpoint.options
+        self._vision = checkpoint.vision
         self._vocabulary = checkpoint.vocabulary
         self.name = functools.cache(self._name)
         self._window = window
@@ -50,12 +53,12 @@ class Encoder:
                 raise RequestError(f"token id {max(ids)} in {where} is outside the vocabulary of {self._vocabulary:,}")
         text = "" if token_ids else self._text(request)
         tokens = list(token_ids) or self._started(self._encode([text])[0]) or self._lead
-        if request.fit_reply and self._window:
-            request = replace(request, max_tokens=min(request.max_tokens, max(1, self._window - len(tokens))))
-        cut = self._excess(len(tokens), request.max_tokens, request.cut_left)
+        sight = self._sight(request, text)
+        request = self._with_room(request, len(tokens))
+        cut = self._excess(len(tokens), request.max_tokens, request.cut_left and not sight)
         # A template that opens the reasoning block has written the reply's first words.
         opening = None if isinstance(request.prompt, str) else _OPEN_REASONING.search(text[-20:])
-        return Generation(request, _array(tokens[cut:]), opening[0] if opening else "", bool(cut))
+        return Generation(request, _array(tokens[cut:]), opening[0] if opening else "", bool(cut), sight=sight)
 
     def scoring(self, request: LikelihoodRequest) -> Scoring:
         text = self._text(request)
@@ -67,13 +70,23 @@ class Encoder:
                 raise RequestError("an empty option after an empty prompt has no likelihood")
             start, wholes = 1, [np.concatenate([_array(self._lead), whole]) for whole in wholes]
         # The last token is only predicted, so it takes no place in the window.
-        cuts = [self._excess(start, len(whole) - start - 1, request.cut_left) for whole in wholes]
+        sight = self._sight(request, text)
+        cuts = [self._excess(start, len(whole) - start - 1, request.cut_left and not sight) for whole in wholes]
         sequences = [whole[cut:] for whole, cut in zip(wholes, cuts, strict=True)]
-        return Scoring(sequences, [start - cut for cut in cuts], any(cuts))
+        return Scoring(sequences, [start - cut for cut in cuts], any(cuts), sight=sight)
+
+    def fitted(self, request: GenerationRequest, prompt: int) -> GenerationRequest:
+        """For a prompt whose length is known only once its images are tokens. Cutting it would cut them."""
+        request = self._with_room(request, prompt)
+        self.check_length(prompt, request.max_tokens)
+        return request
+
+    def check_length(self, prompt: int, after: int) -> None:
+        self._excess(prompt, after, cut_left=False)
 
     def check_fit(self, request: Request) -> None:
         prompt = self._options.with_system(request.prompt)
-        texts = [prompt] if isinstance(prompt, str) else [str(message.content) for message in prompt]
+        texts = [prompt] if isinstance(prompt, str) else [message.text for message in prompt]
         # No token is shorter than a byte, which spares most questions the tokenizer.
         most = sum(len(text.encode()) for text in texts) + (8 if isinstance(prompt, str) else _TEMPLATE_BYTES)
         if isinstance(request, GenerationRequest):
@@ -105,6 +118,18 @@ class Encoder:
     def _piece(self, tokens: list[int]) -> str:
         return self.decode(self._lead + tokens).removeprefix(self.decode(self._lead))
 
+    def _with_room(self, request: GenerationRequest, prompt: int) -> GenerationRequest:
+        if not (request.fit_reply and self._window):
+            return request
+        return replace(request, max_tokens=min(request.max_tokens, max(1, self._window - prompt)))
+
+    def _sight(self, request: Request, text: str) -> Sight | None:
+        if not (images := _images(request.prompt)):
+            return None
+        tokens = self._encode([text])[0]
+        started = self._started(tokens)
+        return Sight(images, self.decode(started[: len(started) - len(tokens)]) + text, _array(started))
+
     def _excess(self, prompt: int, after: int, cut_left: bool) -> int:
         excess = max(0, prompt + after - self._window) if self._window else 0
         if excess and (not cut_left or excess >= prompt):
@@ -125,9 +150,22 @@ class Encoder:
     def _rendered(self, prompt: Prompt) -> str:
         if isinstance(prompt, str):
             return prompt
-        if not all(isinstance(message.content, str) for message in prompt):
-            raise RequestError("this back end takes no images")
-        messages = [{"role": message.role, "content": message.content} for message in prompt]
+        images, vision = _images(prompt), self._vision
+        if vision is None:
+            if images:
+                raise UserError(f"'{self._options.name}' takes no images")
+            return self._templated([{"role": message.role, "content": message.text} for message in prompt])
+        messages = [{"role": message.role, "content": vision.content(message, bool(images))} for message in prompt]
+        text = self._templated(messages)
+        for at, message in enumerate(prompt):
+            if message.images:
+                texts = [part for part in messages[at]["content"] if part["type"] == "text"]
+                bare = {"role": message.role, "content": texts or [{"type": "text", "text": ""}]}
+                if text == self._templated([*messages[:at], bare, *messages[at + 1 :]]):
+                    raise UserError(f"the chat template of {self._options.name} drops a {message.role}'s images")
+        return text
+
+    def _templated(self, messages: list[dict[str, Any]]) -> str:
         try:
             return str(
                 self._tokenizer.apply_chat_template(
@@ -156,6 +194,10 @@ class Encoder:
         encoded = self._encode([text, *(text + option for option in options)])
         context, *wholes = (_array(self._started(tokens)) for tokens in encoded)
         return context, wholes
+
+
+def _images(prompt: Prompt) -> tuple[Image, ...]:
+    return () if isinstance(prompt, str) else tuple(image for message in prompt for image in message.images)
 
 
 def _array(tokens: list[int]) -> Ints:

@@ -22,14 +22,14 @@ async def trace(engine: Engine, request: TraceRequest) -> Trace:
     text = encoder.decode(request.token_ids) if request.token_ids else given
     reply: Reply | None = Reply(cut_off=True, prompt_tokens=len(work.prompt))
     # Harnesses score a text by asking for one greedy token after it. The scoring pass gives that token too.
-    free_token = request.top is not None and generation.max_tokens == 1 and work.greedy
+    free_token = request.top is not None and generation.max_tokens == 1 and work.greedy and not work.sight
     if generation.max_tokens and not free_token:
         reply = await engine.complete(work)
     tokens = [*work.prompt.tolist(), *work.tokens, *[0] * free_token]
     start = 1 if request.echo else len(work.prompt)
     listed: list[_Place] = [(tokens[0], None, ())] if request.echo and request.top is not None else []
     if request.top is not None and start < len(tokens):
-        scored = await engine.score(Scoring([np.array(tokens, np.int32)], [start], top=request.top))
+        scored = await engine.score(Scoring([np.array(tokens, np.int32)], [start], top=request.top, sight=work.sight))
         if free_token:
             tokens[-1], scored.logprobs[-1] = int(scored.top_ids[-1, 0]), scored.top_logprobs[-1, 0]
             reply = engine.finisher.add(work, tokens[-1])

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ultracat import Floats, GenerationRequest, Ints, Reply, before_stop
+from ultracat import Floats, GenerationRequest, Image, Ints, Reply, before_stop
 
 # Some tokenizers drop a reply's leading space unless it is decoded after what came before.
 _LEAD_TOKENS = 4
@@ -26,6 +26,14 @@ class Scored(NamedTuple):
     top_logprobs: Floats
 
 
+class Sight(NamedTuple):
+    """A prompt's images, with its text and its tokens. Both have only a mark for each, which the engine expands."""
+
+    images: tuple[Image, ...]
+    text: str
+    tokens: Ints
+
+
 @dataclass(eq=False)
 class Scoring:
     """Each sequence is the context with one option, which starts at its place in `starts`."""
@@ -36,6 +44,11 @@ class Scoring:
     # How many of the likeliest tokens a trace lists.
     top: int | None = None
     abandoned: bool = False
+    sight: Sight | None = None
+    # The processor's tensors, in a request whose marks are expanded.
+    inputs: dict[str, Any] = field(default_factory=dict)
+    # How many tokens expanding them added.
+    image_tokens: int = 0
 
     @property
     def lengths(self) -> list[int]:
@@ -47,7 +60,7 @@ class Scoring:
             logprobs=tuple(np.add.reduceat(scored.logprobs, firsts).tolist()),
             greedy=tuple(np.logical_and.reduceat(scored.logprobs >= scored.top_logprobs[:, 0], firsts).tolist()),
             prompt_cut=self.prompt_cut,
-            prompt_tokens=max(self.starts) + len(scored.logprobs),
+            prompt_tokens=max(self.starts) + self.image_tokens + len(scored.logprobs),
         )
 
 
@@ -60,6 +73,8 @@ class Generation:
     tokens: list[int] = field(default_factory=list)
     # Nobody waits for the reply any more.
     abandoned: bool = False
+    sight: Sight | None = None
+    inputs: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.greedy = not self.request.temperature and self.request.sampling is None

@@ -13,6 +13,14 @@ from ultracat_builtin.backends.openai import wire
 from ultracat_builtin.backends.remote.transport import Transport
 
 _UNSUPPORTED = re.compile(r"unsupported.(?:parameter|value)|unrecognized request|unknown.parameter", re.IGNORECASE)
+_IMAGE = re.compile(rb'"url":"data:[^"]*+"')
+_IMAGE_TOKENS = 1000
+_NO_IMAGES = re.compile(
+    r"not (?:a )?multi-?modal|at most 0 image|unknown variant .image_url|takes no images"
+    r"|(?:not|n't) support (?:image|vision|multi-?modal)(?! (?:format|type|size))"
+    r"|image(?:s|_url| inputs?)\W* (?:is|are) (?:not|only) supported",
+    re.IGNORECASE,
+)
 
 
 class Pacer:
@@ -46,7 +54,8 @@ class Api:
 
     async def post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:
         payload = orjson.dumps(body)
-        reserved = len(payload) / 4 + body.get("max_tokens", body.get("max_completion_tokens", 0))
+        text, images = _IMAGE.subn(b"", payload)
+        reserved = len(text) / 4 + images * _IMAGE_TOKENS + body.get("max_tokens", body.get("max_completion_tokens", 0))
         await self._tokens.spend(reserved)
         await self._requests.spend(1)
         reply = await self.transport.fetch(route, payload, functools.partial(self._advice, route, body))
@@ -59,6 +68,8 @@ class Api:
     def _advice(self, route: str, body: dict[str, Any], status: int, raw: str, message: str) -> Exception | None:
         if "model_not_found" in raw:
             return None
+        if _NO_IMAGES.search(raw):
+            return UserError(f"{message}\nIt seems that this model takes no images.")
         if status in (400, 404, 405, 422, 501) and body.get("echo"):
             return UserError(f"{message}\nIt seems that {wire.NO_LIKELIHOODS}")
         if status in (404, 405, 501) and route == "completions":

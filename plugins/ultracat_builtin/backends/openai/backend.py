@@ -126,6 +126,10 @@ class OpenAI(Backend):
         body = {"prompt": prompts, "echo": True, "logprobs": 1, "max_tokens": 0, "temperature": 0}
         return wire.read_likelihoods(await self._post("completions", body), prompts)
 
+    def takes_images(self) -> bool:
+        """The API has no way to ask. A server that takes none says so at the first request."""
+        return self.chat
+
     def private_settings(self) -> Any:
         return [self.base_url, self._headers(), self.extra_body]
 

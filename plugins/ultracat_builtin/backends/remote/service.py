@@ -14,7 +14,9 @@ from pydantic import PrivateAttr
 from ultracat import (
     FAILURES,
     GenerationRequest,
+    Image,
     LikelihoodRequest,
+    Message,
     ModelInfo,
     Reply,
     Request,
@@ -64,6 +66,9 @@ class ServiceClient(Endpoint):
     async def likelihood(self, request: LikelihoodRequest) -> Reply:
         return await self._ask(request)
 
+    def takes_images(self) -> bool:
+        return bool(self._served.get("images"))
+
     def measured(self) -> dict[str, Any]:
         """The served model, and not where it is served: a run can resume on another port or machine."""
         return {**super().measured(), "name": self._served["model"], "served": self._served["settings"]}
@@ -102,7 +107,10 @@ class ServiceClient(Endpoint):
 
     async def _ask(self, request: Request) -> Reply:
         assert self._batcher is not None
-        reply: Reply = await self._batcher.ask(orjson.dumps(replace(request, prompt=self.with_system(request.prompt))))
+        prompt: Any = self.with_system(request.prompt)
+        if not isinstance(prompt, str):
+            prompt = [{"role": message.role, "content": _content(message)} for message in prompt]
+        reply: Reply = await self._batcher.ask(orjson.dumps(replace(request, prompt=prompt)))
         return reply
 
     async def _send(self, requests: list[bytes]) -> AsyncIterator[tuple[int, Any]]:
@@ -116,3 +124,9 @@ class ServiceClient(Endpoint):
                 yield line["index"], failure
             else:
                 yield line["index"], Reply.from_json(line["reply"])
+
+
+def _content(message: Message) -> Any:
+    if isinstance(message.content, str):
+        return message.content
+    return [{"url": part.url} if isinstance(part, Image) else part for part in message.content]

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ultracat import Ints, Reply, RequestError, Sampling, TransientError, UserError
+from ultracat import Ints, PromptTooLongError, Reply, RequestError, Sampling, TransientError, UserError
 from ultracat_builtin.backends.local.checkpoint import SavedCheckpoint
 from ultracat_builtin.backends.local.engine import Engine
-from ultracat_builtin.backends.local.work import Generation, Scored, Scoring
+from ultracat_builtin.backends.local.vision import decoded
+from ultracat_builtin.backends.local.work import Generation, Scored, Scoring, Sight
 from ultracat_builtin.backends.vllm.backend import Vllm
 
 log = logging.getLogger("ultracat")
@@ -39,6 +40,8 @@ class VllmEngine(Engine):
         self.scores_from_cache = False
         self.cached_tokens = 0
         self._numbers = itertools.count()
+        # Decoded images are large, and wait here rather than in vLLM's queue.
+        self._seeing = asyncio.Semaphore(64)
 
     async def load(self, gpus: int) -> None:
         for name, value in _ENVIRONMENT.items():
@@ -82,6 +85,7 @@ class VllmEngine(Engine):
         rarer |= {"ignore_eos": True, "stop_token_ids": list(self.finisher.ends(request))}
         output = await self._run(
             work.prompt,
+            work.sight,
             max_tokens=request.max_tokens,
             temperature=request.temperature,
             top_p=request.top_p,
@@ -94,34 +98,42 @@ class VllmEngine(Engine):
         )
         work.tokens = list(output.outputs[0].token_ids)
         reply = self.finisher.reply(work)
+        if work.sight:
+            # vLLM would shorten the reply to what the images leave.
+            self.encoder.fitted(request, len(output.prompt_token_ids))
+            reply = dataclasses.replace(reply, prompt_tokens=len(output.prompt_token_ids))
         return dataclasses.replace(reply, cut_off=reply.cut_off and output.outputs[0].finish_reason == "length")
 
     async def score(self, work: Scoring) -> Scored:
         if work.top is not None:
             [tokens], [start] = work.sequences, work.starts
-            output = await self._run(tokens, **self._prompt_scoring(start, work.top or 1))
-            return _scored(output.prompt_logprobs[start:], tokens[start:].tolist(), work.top or 1)
+            output = await self._run(tokens, work.sight, **self._prompt_scoring(work, start, work.top or 1))
+            return _scored(output.prompt_logprobs[start - len(tokens) :], tokens[start:].tolist(), work.top or 1)
         # Options that differ only in their last token, as letters do, are one step of generation.
         groups: dict[tuple[bytes, int], list[Ints]] = {}
         keys = [(tokens[:-1].tobytes(), start) for tokens, start in zip(work.sequences, work.starts, strict=True)]
         for key, tokens in zip(keys, work.sequences, strict=True):
             groups.setdefault(key, []).append(tokens)
-        each = await asyncio.gather(*(self._places(sequences, start) for (_, start), sequences in groups.items()))
+        each = await asyncio.gather(*(self._places(work, group, start) for (_, start), group in groups.items()))
         places = dict(zip(groups, each, strict=True))
         targets = [token for tokens, key in zip(work.sequences, keys, strict=True) for token in tokens[key[1] :]]
         return _scored([place for key in keys for place in places[key]], list(map(int, targets)), 1)
 
-    async def _places(self, sequences: list[Ints], start: int) -> list[Any]:
+    async def _places(self, work: Scoring, sequences: list[Ints], start: int) -> list[Any]:
         """vLLM's scores at each place from `start` on, of sequences that differ only in their last token."""
         fed = sequences[0][:-1]
-        inner = self._prompt_scoring(start, 1) if start < len(fed) else {}
-        output = await self._run(fed, logprob_token_ids=sorted({int(tokens[-1]) for tokens in sequences}), **inner)
-        return [*(output.prompt_logprobs[start:] if inner else ()), output.outputs[0].logprobs[0]]
+        inner = self._prompt_scoring(work, start, 1) if start < len(fed) else {}
+        lasts = sorted({int(tokens[-1]) for tokens in sequences})
+        output = await self._run(fed, work.sight, logprob_token_ids=lasts, **inner)
+        if work.sight:
+            work.image_tokens = len(output.prompt_token_ids) - len(fed)
+        # Counted from the end, as images lengthen what comes before.
+        return [*(output.prompt_logprobs[start - len(fed) :] if inner else ()), output.outputs[0].logprobs[0]]
 
-    def _prompt_scoring(self, start: int, top: int) -> dict[str, Any]:
+    def _prompt_scoring(self, work: Scoring, start: int, top: int) -> dict[str, Any]:
         # Scoring a prompt bypasses the cache, unless vLLM knows which part needs no scores.
         cached = {"prompt_logprob_start": start - 1, "skip_reading_prefix_cache": False}
-        return {"prompt_logprobs": top, **(cached if self.scores_from_cache else {})}
+        return {"prompt_logprobs": top, **(cached if self.scores_from_cache and not work.sight else {})}
 
     async def _cache_agrees(self) -> bool:
         """Score one text with and without the cache. Some versions give wrong scores from it."""
@@ -136,17 +148,28 @@ class VllmEngine(Engine):
             return False
         return bool(np.abs(cached.logprobs - expected.logprobs).mean() < (1e-2 if self.dtype == "float32" else 0.25))
 
-    async def _run(self, tokens: Ints, **settings: Any) -> Any:
+    async def _run(self, tokens: Ints, sight: Sight | None, **settings: Any) -> Any:
         from vllm.inputs import tokens_input
+
+        if sight is None:
+            return await self._output(tokens_input(tokens.tolist()), settings)
+        async with self._seeing:
+            pictures = await asyncio.to_thread(decoded, sight.images)
+            # vLLM's own processor expands the marks.
+            prompt = {"prompt_token_ids": tokens.tolist(), "multi_modal_data": {"image": pictures}}
+            return await self._output(prompt, settings)
+
+    async def _output(self, prompt: Any, settings: dict[str, Any]) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         settings = {"max_tokens": 1, "temperature": 0, "detokenize": False, **settings}
         try:
             parameters = SamplingParams(output_kind=RequestOutputKind.FINAL_ONLY, **settings)
-            stream = self.llm.generate(tokens_input(tokens.tolist()), parameters, str(next(self._numbers)))
+            stream = self.llm.generate(prompt, parameters, str(next(self._numbers)))
             output = [one async for one in stream][-1]
         except Exception as error:
-            kind = RequestError if self.healthy() else UserError
+            too_long = "maximum model length" in str(error.__cause__ or error)
+            kind = UserError if not self.healthy() else PromptTooLongError if too_long else RequestError
             raise kind(f"vLLM failed with {type(error).__name__}: {error.__cause__ or error}") from error
         if (reason := output.outputs[0].finish_reason) not in ("stop", "length"):
             raise TransientError(f"vLLM gave up on the reply ({reason})")

@@ -1,0 +1,98 @@
+"""What a vision model adds to a checkpoint: a processor, and a chat template that places images."""
+
+import functools
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import transformers
+
+from ultracat import Image, Message, RequestError, UserError
+from ultracat_builtin.backends.local.source import Source
+
+# All images of a prompt are decoded at once.
+_MOST_PIXELS = 200_000_000
+_MOST_IMAGES = 256
+_PROBE = "A text that the template must keep"
+
+
+def has_vision(config: Any) -> bool:
+    return type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or hasattr(config, "vision_config")
+
+
+def processors_template(source: Source) -> Any:
+    """Some vision models keep their chat template with the processor only."""
+    if not (source.file("chat_template.json") or source.file("processor_config.json")):
+        return None
+    return source.load(transformers.ProcessorMixin.get_processor_dict)[0].get("chat_template")
+
+
+class Vision:
+    def __init__(self, tokenizer: Any, origin: Any, trust_remote_code: bool) -> None:
+        """`origin` is the processor, or its source, or that one's name."""
+        self._tokenizer = tokenizer
+        self._origin = origin
+        self._trust_remote_code = trust_remote_code
+        self._lock = threading.Lock()
+
+    @functools.cached_property
+    def processor(self) -> Any:
+        """Loaded only for images, as it may need packages that text does not."""
+        if not self._origin:
+            raise UserError("images need this model's processor. Give it in the tokenizer's place.")
+        found = Source(self._origin) if isinstance(self._origin, str) else self._origin
+        if isinstance(found, Source):
+            found = found.load(transformers.AutoProcessor.from_pretrained, trust_remote_code=self._trust_remote_code)
+        if not hasattr(found, "image_processor"):
+            raise UserError("this vision model was saved without its processor, which images need")
+        return found
+
+    def content(self, message: Message, among_images: bool) -> Any:
+        """As the chat template wants it."""
+        if not (among_images or self._needs_parts):
+            return message.text
+        texts = [self._defused(part) if among_images and isinstance(part, str) else part for part in message.parts]
+        if not (message.images or self._needs_parts):
+            return "".join(map(str, texts))
+        return [{"type": "text", "text": part} if isinstance(part, str) else {"type": "image"} for part in texts]
+
+    def inputs(self, text: str, images: Sequence[Image]) -> dict[str, Any]:
+        """The model's arguments for one prompt. It is slow, and safe to call from any thread."""
+        pictures = decoded(images)
+        try:
+            with self._lock:
+                return dict(
+                    self.processor(text=[text], images=[pictures], add_special_tokens=False, return_tensors="pt")
+                )
+        except Exception as error:
+            raise RequestError(f"the model's processor failed with {type(error).__name__}: {error}") from error
+
+    @functools.cached_property
+    def _needs_parts(self) -> bool:
+        """Such a template drops a plain text without a word."""
+        try:
+            return _PROBE not in self._tokenizer.apply_chat_template(
+                [{"role": "user", "content": _PROBE}], tokenize=False
+            )
+        except Exception:
+            return True
+
+    @functools.cached_property
+    def _marks(self) -> list[str]:
+        names = ("image_token", "boi_token", "eoi_token", "fake_image_token", "video_token", "audio_token")
+        return [str(mark) for name in names if (mark := getattr(self.processor, name, None))]
+
+    def _defused(self, text: str) -> str:
+        """A text that spells the model's mark for an image must not take one's place."""
+        for mark in self._marks:
+            text = text.replace(mark, f"{mark[0]}\u200b{mark[1:]}")
+        return text
+
+
+def decoded(images: Sequence[Image]) -> list[Any]:
+    if len(images) > _MOST_IMAGES or sum(image.width * image.height for image in images) > _MOST_PIXELS:
+        raise RequestError(f"a prompt takes at most {_MOST_IMAGES} images, of {_MOST_PIXELS:,} pixels in all")
+    try:
+        return [image.pixels() for image in images]
+    except ValueError as error:
+        raise RequestError(f"an image {error}") from None
