@@ -10,7 +10,8 @@ from ultracat.data.results import Result
 from ultracat.engine.sitting import Sitting
 from ultracat.engine.summing import results_of
 from ultracat.errors import UserError
-from ultracat.store.sheets import find_column, read_table, unescaped
+from ultracat.store.exclusion_list import read_list
+from ultracat.store.margins import left_out
 
 
 def listed_question(text: str) -> str:
@@ -23,32 +24,32 @@ def read_exclusions(path: Path | None, sittings: list[Sitting]) -> dict[Sitting,
     if path is None:
         return {}
     found: dict[Sitting, Bools] = {}
-    others = set()
-    for number, row in read_table(path):
-        id_column, benchmark_column = (find_column(row, names) for names in (("id", "item"), ("benchmark",)))
-        if id_column is None:
-            raise UserError(f"{path} needs the column `id`, as `ultracat audit --export` writes it")
-        item = unescaped(str(row[id_column]))
-        name = unescaped(str(row[benchmark_column] or "")).partition(":")[0] if benchmark_column else ""
+    others, excused = set(), False
+    for entry in read_list(path):
+        number, item, name, question = entry
         if not name and len({sitting.job.name for sitting in sittings}) > 1:
             raise UserError(f"{path}, row {number}: in a run of several benchmarks it needs a `benchmark`")
-        own = [sitting for sitting in sittings if name in ("", sitting.job.name)]
+        own = [sitting for sitting in sittings if entry.is_for(sitting.job.name)]
         others |= set() if own else {name}
         for sitting in own:
             if item not in sitting.job.items.positions:
-                if sitting.job.protocol.subjects:
+                unfit = item in sitting.job.benchmark.source.options.get("excused", ())
+                excused |= unfit
+                if unfit or sitting.job.protocol.subjects:
                     continue
                 raise UserError(f"{path}, row {number}: {sitting.job.name} has no item '{item}'")
             # A user's file gets edited after an audit, and its rows then move.
-            listed = unescaped(str(row.get("question") or "")) if sitting.job.benchmark.source.name == "table" else ""
+            listed = question if sitting.job.benchmark.source.name == "table" else ""
             now = listed_question(sitting.job.items[sitting.job.items.positions[item]].question.text)
             if listed and listed.strip() != now.strip():
                 raise UserError(f"{path}, row {number}: item '{item}' is now another question. Audit the file again.")
             found.setdefault(sitting, np.zeros(len(sitting.job.items), bool))[sitting.job.items.positions[item]] = True
-    if others and not found:
+    if others and not (found or excused):
         raise UserError(
             f"{path} lists items of {', '.join(sorted(others))}, which this run does not have. Correct its `benchmark`."
         )
+    if others:
+        left_out(path, f"its rows for {', '.join(sorted(others))}, which this run does not have")
     for sitting, excluded in found.items():
         if excluded.all():
             raise UserError(f"{path} leaves no item of {sitting.job.name}")

@@ -10,7 +10,8 @@ from ultracat.data.items import LETTERS, Item, Question, Target
 from ultracat.data.requests import Reply, before_stop
 from ultracat.engine.itemset import ItemSet
 from ultracat.engine.job import Job
-from ultracat.engine.own_cells import is_blank, listed, options_of
+from ultracat.engine.own_cells import NUMBER_READINGS, is_blank, listed, options_of
+from ultracat.engine.own_numbers import SHEET_ERROR, doubt_about, other_notation, plain_number
 from ultracat.errors import UserError
 from ultracat.store.sheets import cell_text, folded, read_table
 
@@ -66,6 +67,8 @@ def _named(given: dict[str, Any]) -> dict[str, Any]:
             row.setdefault(name, given[others[0]])
     if "id" in row:
         row["id"] = cell_text(row["id"]).strip()
+        if not row["id"] and "output" in row and is_blank(row["output"]) and is_blank(row.get("question")):
+            raise ValueError("it has neither an `id` nor an `output`")
     return {name: cell for name, cell in row.items() if name not in ("id", "target", "targets") or not is_blank(cell)}
 
 
@@ -97,7 +100,7 @@ def _own_item(row: dict[str, Any], number: int, job: Job) -> Item | None:
     if not keys or not all(isinstance(key, str | int | float) and str(key).strip() for key in keys):
         raise ValueError("`target` must be a text, or a list of accepted texts")
     choices = [option.text for option in options_of(row, ["choices"])]
-    answers = tuple(str(key).strip() for key in keys)
+    answers = tuple(_checked(str(key).strip(), job, str(row.get("subject") or "")) for key in keys)
     numbers = [key for key in keys if isinstance(key, int) or (str(key).strip().isdecimal() and key not in choices)]
     if job.benchmark.fields_of(job.protocol).choices and numbers:
         raise ValueError(f"`target` must be an option's letter or text: {numbers[0]} could count from 0 or from 1")
@@ -109,6 +112,23 @@ def _own_item(row: dict[str, Any], number: int, job: Job) -> Item | None:
         subject=str(row.get("subject") or ""),
     )
     return Item(question, Target(answers, correct))
+
+
+def _checked(key: str, job: Job, subject: str) -> str:
+    """Refuses a key that would be misread, or that no reply could match."""
+    reading = job.benchmark.source.options.get("reading")
+    if SHEET_ERROR.fullmatch(key) and reading != "text":
+        raise ValueError(f"its `target` is the spreadsheet error {key}")
+    steps = job.protocol.postprocessors
+    if not steps or steps[-1].name != "number" or "postprocessors" in job.protocol.by_subject.get(subject, ()):
+        return key
+    if reading in NUMBER_READINGS and (number := plain_number(key, reading)):
+        return number
+    if other_notation(key):
+        raise ValueError(f"its `target` '{key}' {doubt_about(key)}. Write it with a decimal point and a leading minus.")
+    if not any(map(str.isdigit, key)):
+        raise ValueError(f"its `target` '{key[:40]}' is no number, and {job.key} compares numbers")
+    return key
 
 
 def _ids_by_question(job: Job) -> dict[str, list[str]]:

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,7 +20,9 @@ KEY_READINGS = {
     "from0": "an option's number, counted from 0",
     "from1": "an option's number, counted from 1",
 }
-READINGS = (*KEY_READINGS, "list")
+# By the decimal mark.
+NUMBER_READINGS = ("point", "comma")
+READINGS = (*KEY_READINGS, *NUMBER_READINGS, "list")
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _BARE = r"-?\d++(?:\.\d++)?+"
 # As JSON, Python and numpy print them. The last puts no commas between the members.
@@ -48,12 +51,14 @@ def is_blank(cell: Any) -> bool:
 
 def text_of(cell: Any) -> str:
     """A list of texts is a text in paragraphs."""
+    if type(cell) is str:
+        return cell.strip()
     return ("\n".join(map(cell_text, cell)) if isinstance(cell, list) else cell_text(cell)).strip()
 
 
 def as_keyed_in(text: str) -> str:
     """Without the typography that editors add: curly quotes, minus signs, special spaces, full-width forms."""
-    return text if text.isascii() else text.translate(_TYPOGRAPHY)
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY)
 
 
 def listed(cell: Any) -> list[str] | None:
@@ -75,6 +80,8 @@ def options_of(row: Mapping[str, Any], columns: Sequence[str]) -> list[Option]:
     while options and not options[-1].text:
         options.pop()
     # The prompt letters them itself.
+    if not (options and _LABELLED.fullmatch(options[0].text)):
+        return options
     marks = [mark for option in options if (mark := _LABELLED.fullmatch(option.text))]
     if len(marks) == len(options) > 1 and LETTERS.startswith("".join(mark[1] for mark in marks).upper()):
         return [Option(option.label, mark[2]) for option, mark in zip(options, marks, strict=True)]
@@ -97,8 +104,10 @@ def positions(key: str, options: Sequence[Option], reading: str) -> list[int]:
     if reading != "letter":
         number = int(float(key)) - (reading == "from1") if re.fullmatch(r"\d{1,3}(?:\.0+)?", key) else -1
         return [number] if 0 <= number < len(options) else []
-    if named := [at for at, option in enumerate(options) if folded(option.label) == folded(key) != ""]:
-        return named[:1]
+    if wanted := folded(key):
+        for at, option in enumerate(options):
+            if folded(option.label) == wanted:
+                return [at]
     if alone := _LETTER.fullmatch(key):
         return [at for at in range(len(options)) if LETTERS[at] == alone[1].upper()]
     both = _LABELLED.fullmatch(key)

@@ -8,7 +8,7 @@ from typing import Any
 from ultracat.data.items import LETTERS
 from ultracat.engine.own_cells import FLAGGED_OPTIONS, READINGS, is_blank, is_flagged
 from ultracat.errors import UserError, unknown
-from ultracat.store.sheets import folded, read_table
+from ultracat.store.sheets import folded, has_header, read_table
 
 _KEYS = "correct_answer correct_answers right_answer answer_key gold gold_answer ground_truth expected_answer"
 # For each role, groups of names. The first group with a match decides, and two matches in it are refused.
@@ -46,9 +46,12 @@ class Headings:
     def __init__(self, path: Path) -> None:
         self.path = path
         used: dict[str, bool] = {}
+        same_columns = has_header(path)
         for _, row in read_table(path):
             for heading, cell in row.items():
                 used[heading] = used.get(heading) or not is_blank(cell)
+            if same_columns and all(used.values()):
+                break
         if not used:
             raise UserError(f"{path} holds no rows. It needs a header, and a row for each question.")
         self.all = list(used)
@@ -75,6 +78,10 @@ class Headings:
         wrong = [heading for heading in self.unused(found) if _DISTRACTOR.fullmatch(folded(heading))]
         if wrong and "answer" in found and "choices" not in found.keys() | columns.keys():
             found["choices"] = [found["answer"], *wrong]
+        if "question" not in found.keys() | columns.keys() and found.keys() >= {"context", "choices"}:
+            # Pairs of sentences to compare come as a passage with options, beside an empty question.
+            for heading in _matching(self.all, "question"):
+                found["question"] = heading
         self.require("question", found)
         return {role: found[role] for role in ROLES if role in found}
 

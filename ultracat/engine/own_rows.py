@@ -1,14 +1,16 @@
 """The rows of a user's file of questions in one form, checked, with each key tied to its options."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ultracat.data.items import LETTERS
 from ultracat.engine.own_cells import (
     KEY_READINGS,
+    NUMBER_READINGS,
     Option,
     as_keyed_in,
     flagged,
@@ -18,33 +20,41 @@ from ultracat.engine.own_cells import (
     positions,
     text_of,
 )
+from ultracat.engine.own_numbers import NUMBER, SHEET_ERROR, plain_number
 from ultracat.errors import UserError
+from ultracat.store.margins import loosely
 from ultracat.store.sheets import folded, read_table
 
 _TEXTS = ("question", "id", "context", "subject", "problem", "solution")
 _WORKED = re.compile(r"(.*)\n#### *(\S[^\n]*)", re.DOTALL)
-# A leading zero marks a code.
-NUMBER = re.compile(
-    r"-?[$€£]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?%?", re.ASCII
-)
-_SHEET_ERROR = re.compile(r"#(?:DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|N/A)")
 
 
-def read_questions(path: Path, columns: Mapping[str, Any], reading: str | None = None) -> Iterator[dict[str, Any]]:
+def read_questions(
+    path: Path, columns: Mapping[str, Any], reading: str | None = None, excused: Collection[str] = ()
+) -> Iterator[dict[str, Any]]:
     """Each has a text for every role, and `answers`, or `choices` and `correct`. `columns` are by role.
 
     Without a `reading`, a key of multiple choice is a letter or an option's text, whichever fits its row.
+    A faulty row is refused, unless its id is `excused`: then it comes with `usable` false, and keeps its place.
     """
     ids: dict[str, int] = {}
-    for number, row in read_table(path):
+    subjects: dict[str, str] = {}
+    blank, excused = dict.fromkeys(_TEXTS, ""), set(excused)
+    texts = [(role, columns[role]) for role in _TEXTS if role in columns]
+    for place, (number, row) in enumerate(read_table(path)):
+        question: dict[str, Any] = {**blank, "row": number, "usable": True}
+        for role, column in texts:
+            question[role] = text_of(row.get(column))
         try:
-            question: dict[str, Any] = {role: text_of(row.get(columns.get(role, ""))) for role in _TEXTS}
             if not question["question"] and not question["context"]:
                 raise ValueError("its question is empty")
             if "id" in columns and not question["id"]:
                 raise ValueError("its id is empty. To number the rows instead, give --set id=")
             if "id" in columns and (first := ids.setdefault(question["id"], number)) != number:
-                raise ValueError(f"row {first} has the id '{question['id']}' too. To number the rows, give --set id=")
+                raise UserError(
+                    f"{path}, row {number}: row {first} has the id '{question['id']}' too. "
+                    "To number the rows, give --set id="
+                )
             if "choices" in columns:
                 options = _options(row, columns)
                 question["choices"] = [option.text for option in options]
@@ -52,37 +62,55 @@ def read_questions(path: Path, columns: Mapping[str, Any], reading: str | None =
             else:
                 question |= _answers(row, columns["answer"], reading)
         except ValueError as error:
-            raise UserError(f"{path}, row {number}: {error}") from None
-        yield question | {"row": number}
+            if (name := question["id"] or str(place)) not in excused:
+                raise UserError(f"{path}, row {number}: {error}") from None
+            question |= {"id": name, "usable": False}
+        if question["subject"]:
+            question["subject"] = subjects.setdefault(loosely(question["subject"]), question["subject"])
+        yield question
 
 
 def reading_of_keys(path: Path, columns: Mapping[str, Any]) -> str | None:
     """The one way to read every key of multiple choice. None where letters and texts are mixed."""
     column = columns["answer"]
-    fits, misses, clashes = Counter[str](), dict[str, int](), dict[tuple[str, str], str]()
-    for number, row in read_table(path):
-        try:
-            options, keys = _options(row, columns), _keys(row, column)
-        except ValueError as error:
-            raise UserError(f"{path}, row {number}: {error}") from None
-        named = {reading: _named(keys, options, reading) for reading in KEY_READINGS}
-        for reading, found in named.items():
-            fits[reading] += bool(found)
-            if not found:
-                misses.setdefault(reading, number)
-                continue
-            for other in (other for other in named if named[other] and not set(found) & set(named[other])):
-                clashes.setdefault((reading, other), f"row {number}: the key '{keys[0]}'")
-    whole = [reading for reading in KEY_READINGS if reading not in misses]
+    whole, clashes = list(KEY_READINGS), dict[tuple[str, str], str]()
+    for number, keys, options in _keyed_rows(path, columns):
+        named = {reading: found for reading in whole if (found := _named(keys, options, reading))}
+        # A key that fits in no way says nothing about the others.
+        if not named and not any(_named(keys, options, reading) for reading in KEY_READINGS):
+            continue
+        whole = list(named)
+        if not whole:
+            return _nearest_reading(path, columns)
+        for one, other in itertools.combinations(whole, 2):
+            if not set(named[one]) & set(named[other]):
+                clashes.setdefault((one, other), f"row {number}: the key '{keys[0]}'")
     for (one, other), where in clashes.items():
         if one in whole and other in whole:
             raise UserError(
                 f"{path}, {where} could be {KEY_READINGS[one]} or {KEY_READINGS[other]}, and no row settles it. "
                 f"Choose with --set 'answer={column}:{one}' or --set 'answer={column}:{other}'."
             )
-    # Where none fits all rows, the nearest one finds the row that is at fault.
+    return whole[0]
+
+
+def _nearest_reading(path: Path, columns: Mapping[str, Any]) -> str | None:
+    """Where none fits all rows, the nearest one finds the row that is at fault."""
+    fits = Counter[str]()
+    for _, keys, options in _keyed_rows(path, columns):
+        fits.update(reading for reading in KEY_READINGS if _named(keys, options, reading))
     nearest = max(KEY_READINGS, key=fits.__getitem__)
-    return nearest if whole or nearest.startswith("from") else None
+    return nearest if nearest.startswith("from") else None
+
+
+def _keyed_rows(path: Path, columns: Mapping[str, Any]) -> Iterator[tuple[int, list[str], list[Option]]]:
+    for number, row in read_table(path):
+        try:
+            keys, options = _keys(row, columns["answer"]), _options(row, columns)
+        except ValueError:
+            # Reading the questions names the fault.
+            continue
+        yield number, keys, options
 
 
 def _options(row: Mapping[str, Any], columns: Mapping[str, Any]) -> list[Option]:
@@ -97,6 +125,8 @@ def _options(row: Mapping[str, Any], columns: Mapping[str, Any]) -> list[Option]
 
 def _keys(row: Mapping[str, Any], column: str) -> list[str]:
     cell = row.get(column)
+    if type(cell) is str and (key := cell.strip()):
+        return [key]
     # SQuAD's form.
     cell = cell.get("text", cell) if isinstance(cell, dict) else cell
     members = cell if isinstance(cell, list) else [cell]
@@ -109,6 +139,8 @@ def _keys(row: Mapping[str, Any], column: str) -> list[str]:
 
 
 def _named(keys: list[str], options: list[Option], reading: str) -> list[int]:
+    if len(keys) == 1:
+        return positions(keys[0], options, reading)
     found = [positions(key, options, reading) for key in keys]
     return sorted({at for some in found for at in some}) if all(found) else []
 
@@ -123,17 +155,22 @@ def _correct(row: Mapping[str, Any], column: str, options: list[Option], reading
     if not found:
         wanted = KEY_READINGS[reading] if reading else "an option's letter or text"
         raise ValueError(f"its key '{', '.join(keys)[:60]}' is not {wanted}; it has {len(options)} options")
-    if not set(found[0]) & set(found[-1]):
+    if len(found) > 1 and not set(found[0]) & set(found[-1]):
         raise ValueError(f"its key '{keys[0]}' is one option's letter and another's text. Write all keys alike.")
     return found[-1]
 
 
 def _answers(row: Mapping[str, Any], column: str, reading: str | None) -> dict[str, Any]:
     keys, cell = _keys(row, column), row.get(column)
-    if _SHEET_ERROR.fullmatch(keys[0]) and reading != "text":
+    if SHEET_ERROR.fullmatch(keys[0]) and reading != "text":
         raise ValueError(
             f"its answer is the spreadsheet error {keys[0]}. To ask for that: --set 'answer={column}:text'"
         )
+    if reading in NUMBER_READINGS:
+        numbers = [plain_number(key, reading) for key in keys]
+        if None in numbers:
+            raise ValueError(f"its answer '{keys[numbers.index(None)][:40]}' is no number with a decimal {reading}")
+        return {"answers": numbers}
     if isinstance(cell, str) and reading != "text" and (members := listed(cell)):
         if reading == "list" or folded(column).endswith(("answers", "targets")):
             return {"answers": members}
@@ -150,5 +187,7 @@ def _answers(row: Mapping[str, Any], column: str, reading: str | None) -> dict[s
 def _spellings(key: str) -> list[str]:
     """A right reply need not copy the key's typography, and it loses its full stop before it is compared."""
     plain = as_keyed_in(key)
-    forms = [plain] if NUMBER.fullmatch(plain) else [key, plain]
+    if NUMBER.fullmatch(plain):
+        return [plain]
+    forms = [key, plain]
     return forms + [form[:-1] for form in forms if re.search(r"[^.][.。]\Z", form)]

@@ -14,6 +14,7 @@ from typing import Any
 
 from ultracat.errors import UserError
 from ultracat.store.files import MAX_LINE_CHARACTERS
+from ultracat.store.margins import Row, without_footer
 
 MAX_WORKBOOK_BYTES = 2**29
 MAX_SHEET_CELLS = 20_000_000
@@ -22,9 +23,6 @@ _SAMPLE_CHARACTERS = 2**19
 _MOST_TITLE_ROWS = 8
 # For a file of one column: the unit separator, which no text holds.
 _NO_SEPARATOR = "\x1f"
-
-# A row's number in a spreadsheet, and its cells.
-Row = tuple[int, list[str]]
 
 
 def delimited_rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
@@ -50,7 +48,7 @@ def delimited_rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
                 "Put the whole cell in quotes, and double the quotes inside it."
             ) from None
 
-    yield from _from_header(records())
+    yield from without_footer(path, _from_header(records()))
 
 
 def workbook_rows(path: Path) -> Iterator[Row]:
@@ -81,7 +79,8 @@ def workbook_rows(path: Path) -> Iterator[Row]:
             if first >= top and 0 <= column - left < sheet.width:
                 for cells in rows[first - top + 1 : last - top + 1]:
                     cells[column - left] = rows[first - top][column - left]
-        yield from _from_header(itertools.chain(above, (list(map(_shown, cells)) for cells in rows)))
+        shown = (list(map(_shown, cells)) for cells in rows)
+        yield from without_footer(path, _from_header(itertools.chain(above, shown)))
 
 
 def _check_workbook(path: Path) -> None:

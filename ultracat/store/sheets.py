@@ -14,7 +14,8 @@ from typing import Any
 
 from ultracat.errors import UserError
 from ultracat.store.files import read_lines, write_atomically
-from ultracat.store.grids import Row, delimited_rows, workbook_rows
+from ultracat.store.grids import delimited_rows, workbook_rows
+from ultracat.store.margins import Row
 
 MAX_JSON_CHARACTERS = 2**28
 _DELIMITED = (".csv", ".tsv")
@@ -30,6 +31,11 @@ Record = tuple[int, dict[str, Any]]
 def is_table(name: str) -> bool:
     """Whether a file's name marks it as a table."""
     return _suffix(Path(name)) in (*_DELIMITED, *_JSON, *_WORKBOOKS, *_OTHER_WORKBOOKS, ".parquet")
+
+
+def has_header(path: Path) -> bool:
+    """Whether every row has the same columns, which in JSON they need not."""
+    return _suffix(path) in (*_DELIMITED, *_WORKBOOKS, ".parquet")
 
 
 def read_table(path: Path) -> Iterator[Record]:
@@ -77,6 +83,8 @@ def folded(heading: str) -> str:
 
 def cell_text(cell: Any) -> str:
     """A cell of any format as it would stand in a CSV file."""
+    if type(cell) is str:
+        return cell
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return "" if cell is None else str(cell)

@@ -14,10 +14,15 @@ class Table(Loader):
     columns: dict[str, Any] | None = Field(
         None, description="By role, the columns of a file of questions. Its rows then come under the roles' names."
     )
-    reading: str | None = Field(None, description="With `columns`, what a key is: letter, text, from0, from1 or list.")
+    reading: str | None = Field(
+        None, description="With `columns`, what a key is: letter, text, from0, from1, list, point or comma."
+    )
+    excused: list[str] = Field(
+        default_factory=list, description="With `columns`, ids of faulty rows that come with `usable` false."
+    )
 
     def rows(self, split: str, subject: str | None, folder: Path) -> Iterable[Mapping[str, Any]]:
         path = folder / self.path.replace("{split}", split).replace("{subject}", subject or "")
         if self.columns:
-            return read_questions(path, self.columns, self.reading)
+            return read_questions(path, self.columns, self.reading, self.excused)
         return (row for _, row in read_table(path))
