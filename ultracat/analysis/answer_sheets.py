@@ -96,7 +96,9 @@ def default_bank(run: StoredRun, stored: StoredBenchmark) -> Iterator[Path]:
         yield Path(config["bank"])
     sources = {name: source for name, source, _ in (split_benchmark(one["name"]) for one in config["benchmarks"])}
     source = sources.get(stored.name, stored.name)
-    if (path := own_bank(f"{source}:{stored.key.rpartition(':')[2]}")) is not None:
+    # An imported run's protocol is another tool's.
+    spec = source if stored.measured.get("tied") else f"{source}:{stored.key.rpartition(':')[2]}"
+    if (path := own_bank(spec)) is not None:
         yield path
 
 
@@ -110,6 +112,9 @@ def own_bank(spec: str) -> Path | None:
 def rows_of_run(stored: StoredBenchmark, bank: Bank, shipped: bool) -> Ints:
     if bank.hashes is not None:
         return bank.rows_of_hashes(stored.hashes)
+    # The ids of an imported run that was tied to no benchmark are the other tool's, which may count from 1.
+    if stored.measured.get("tied") is False:
+        return np.full(len(stored.ids), -1)
     # Numbers fit any benchmark, so only their count can show that a bank is of another.
     if not shipped and len(bank.ids) != stored.result.total and all(map(str.isdecimal, bank.ids)):
         return np.full(len(stored.ids), -1)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from ultracat.analysis.contrasts import Contrast, contrast, mismatches
-from ultracat.analysis.runs import StoredBenchmark, StoredRun, load_runs
+from ultracat.analysis.runs import LOG_SELECTOR, StoredBenchmark, StoredRun, load_runs
 from ultracat.components.options import Options, validate
 from ultracat.data.results import Result
 from ultracat.errors import UserError, unknown
@@ -176,6 +176,11 @@ def _gaps(headings: dict[str, list[_Entry]], runs: Sequence[StoredRun]) -> Itera
         if absent := [run.name for run in runs if run.name not in present]:
             yield f"{heading} was not run by {', '.join(absent)}."
         for run, result, _ in entries:
+            if result.selector == LOG_SELECTOR:
+                yield (
+                    f"Warning: the items of {heading} that {run.name} answered are no random sample. "
+                    "A paired difference holds for items like them, and not for the whole benchmark."
+                )
             if result.score is None:
                 yield f"Warning: {run.name} has no score on {heading}, and is left out."
             elif not result.complete:

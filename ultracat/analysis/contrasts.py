@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import TypeAdapter
 
-from ultracat.analysis.runs import StoredBenchmark, StoredRun
+from ultracat.analysis.runs import LOG_SELECTOR, StoredBenchmark, StoredRun
 from ultracat.components.options import Choice, Choices
 from ultracat.data.results import Estimate, Result
 from ultracat.engine.chain import MODEL_POSTPROCESSORS
@@ -87,8 +87,10 @@ def _same_items(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: Store
     """Both were asked the same items, and no answer had a part in choosing them."""
     if a.whole and b.whole:
         return True
-    if not (a.exact and b.exact and a.result.selector == b.result.selector == FIXED_SELECTOR):
+    if not (a.exact and b.exact and {a.result.selector, b.result.selector} <= {FIXED_SELECTOR, LOG_SELECTOR}):
         return False
+    if "logged" in run_a.manifest and "logged" in run_b.manifest:
+        return bool(run_a.manifest["logged"][a.key] == run_b.manifest["logged"][b.key])
     if a.result.complete and b.result.complete:
         return set(a.ids) == set(b.ids)
     first, second = ((run.manifest["config"]["limit"], run.manifest["config"]["seed"]) for run in (run_a, run_b))
@@ -105,6 +107,8 @@ def _apart(a: Result, b: Result) -> Difference:
 
 
 def _unknown(result: Result) -> float:
+    if result.selector == LOG_SELECTOR:
+        return math.inf
     if result.complete:
         return 0.0
     plain = result.average == "items" and result.selector == FIXED_SELECTOR

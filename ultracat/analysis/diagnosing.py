@@ -20,11 +20,10 @@ from ultracat.analysis.answer_sheets import (
     sheet_of_run,
 )
 from ultracat.analysis.diagnoses import Diagnosis, PersonFit, Profile, Rate
-from ultracat.analysis.runs import StoredBenchmark, StoredRun, load_run
+from ultracat.analysis.runs import StoredBenchmark, StoredRun, is_adaptive, load_run
 from ultracat.analysis.standings import MOST_CONCEPTS, Standings
 from ultracat.components.options import Options, Texts, validate
 from ultracat.engine.recordings import read_recording
-from ultracat.engine.sitting import FIXED_SELECTOR
 from ultracat.errors import UserError, unknown
 from ultracat.irt.abilities import Abilities, overall_ability
 from ultracat.irt.curves import probability
@@ -79,7 +78,7 @@ def profile(sheet: Sheet, config: DiagnosisConfig) -> Profile:
         benchmark=sheet.benchmark,
         protocol=sheet.protocol,
         metric=sheet.metric,
-        adaptive=sheet.design != "whole" and sheet.result is not None and sheet.result.selector != FIXED_SELECTOR,
+        adaptive=sheet.design != "whole" and sheet.result is not None and is_adaptive(sheet.result),
         overall=standings.overall(),
         concepts=standings.by_concept(),
         reference=None if sheet.shelf is None else sheet.shelf.reference(sheet.same_protocol),

@@ -11,9 +11,13 @@ import orjson
 
 from ultracat.data.arrays import Bools, Floats, Ints
 from ultracat.data.results import Judging, Result, Run
+from ultracat.engine.sitting import FIXED_SELECTOR
 from ultracat.errors import UserError
 from ultracat.stats import shares
 from ultracat.store.run_folder import read_manifest, rows_and_prompts
+
+# The selector of an imported result whose items are no random sample, such as a dataset's first rows.
+LOG_SELECTOR = "log"
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,10 @@ class _Row(NamedTuple):
     truncated: bool
 
 
+def is_adaptive(result: Result) -> bool:
+    return result.selector not in (FIXED_SELECTOR, LOG_SELECTOR)
+
+
 def load_runs(folders: Iterable[str | os.PathLike[str]]) -> list[StoredRun]:
     """In the order given, each under a name of its own."""
     runs = [load_run(folder) for folder in folders]
@@ -93,7 +101,7 @@ def load_run(folder: str | os.PathLike[str]) -> StoredRun:
             f"{path} is of a duel, whose verdict is in duel.json. It holds no score of a model until "
             "`ultracat run` has completed the duel's folder a or b."
         )
-    manifest, run = read_manifest(path), _latest_run(path)
+    manifest, run = read_manifest(path), latest_run(path)
     try:
         measured = {key: manifest["measured"]["benchmarks"][key] for key in manifest["asked"]}
         mains = {key: _main_result(run, key, own["label"]) for key, own in measured.items()}
@@ -108,8 +116,9 @@ def load_run(folder: str | os.PathLike[str]) -> StoredRun:
     return StoredRun(run.model, path, manifest, run, benchmarks)
 
 
-def _latest_run(path: Path) -> Run:
-    file = path / "results.json"
+def latest_run(path: str | os.PathLike[str]) -> Run:
+    read_manifest(Path(path))
+    file = Path(path, "results.json")
     try:
         stored = orjson.loads(file.read_bytes())
         # JSON has no infinity, so an open end was written as null.

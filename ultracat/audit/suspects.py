@@ -41,6 +41,8 @@ def read_evidence(sources: Sequence[Path], benchmark: str | None) -> Evidence:
     wrong: dict[int, dict[int, str]] = defaultdict(dict)
     held = [(source, read_manifest(source)["measured"]["benchmarks"]) for source in sources]
     key = next(key for _, own in held for key in own if benchmark in (None, key, key.partition(":")[0]))
+    for source in (source for source, own in held if benchmark and own.get(key, {}).get("tied") is False):
+        raise UserError(f"{source} has another tool's ids. Import it with --benchmark {benchmark}, or audit it alone.")
     for taker, source in enumerate(source for source, own in held if key in own):
         for record in read_records(source):
             if f"{record.benchmark}:{record.protocol}" == key and record.score == 0 and (answer := _answer(record)):

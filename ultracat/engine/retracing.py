@@ -7,7 +7,7 @@ from ultracat.components.options import validate
 from ultracat.data.arrays import Ints
 from ultracat.engine.config import RunConfig
 from ultracat.engine.job import resolve
-from ultracat.engine.scoring import Stored
+from ultracat.engine.scoring import IMPORTED, Stored
 from ultracat.engine.sitting import Sitting
 from ultracat.engine.summing import averaged, schedule_of
 from ultracat.errors import UserError
@@ -16,7 +16,7 @@ from ultracat.store.run_folder import read_records
 
 def retrace(path: Path, manifest: dict[str, Any]) -> dict[str, dict[str, tuple[int, float]]]:
     """By benchmark and finished item: its round and its weight. It needs the run's datasets and banks."""
-    if manifest["measured"]["model"]["backend"] == "outputs":
+    if manifest["measured"]["model"]["backend"] in ("outputs", IMPORTED):
         raise UserError(f"{path} was graded from a file, and had no rounds")
     keys, settings = manifest["asked"], manifest["config"]
     specs = [{**one, "protocol": key.rpartition(":")[2]} for one, key in zip(settings["benchmarks"], keys, strict=True)]

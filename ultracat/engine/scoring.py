@@ -29,6 +29,8 @@ from ultracat.engine.workshop import Workshop
 from ultracat.errors import RequestError, UserError
 from ultracat.store.run_folder import RunFolder, read_manifest, read_records
 
+# The back end that a run folder names if it was made from another tool's log.
+IMPORTED = "imported"
 # Outputs are texts, so by default they are read as a chat model's are.
 _WRITER = ModelInfo(chat=True, likelihood=False)
 # The rest would need other replies.
@@ -102,6 +104,11 @@ async def regrade(source: Path, settings: Mapping[str, Any], watcher: Watcher | 
     earlier = manifest["measured"]["benchmarks"]
     if manifest["measured"]["model"]["backend"] == "outputs":
         raise UserError(f"{source} was graded from {manifest['measured']['model']['name']}. Score that file again.")
+    if manifest["measured"]["model"]["backend"] == IMPORTED:
+        raise UserError(
+            f"{source} was imported, and keeps the other tool's scores. To grade its outputs here, import it with "
+            f"--benchmark NAME, and then: ultracat score NAME {source / 'items.jsonl'}"
+        )
     _check_regradable(merge_dotted({}, settings), {key.partition(":")[0] for key in earlier})
     stored_config: dict[str, Any] = {**manifest["config"], "out": None}
     keys = manifest["asked"]

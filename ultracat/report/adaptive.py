@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ultracat.analysis.runs import is_adaptive
 from ultracat.engine.exam import Exam
-from ultracat.engine.sitting import FIXED_SELECTOR, Sitting
+from ultracat.engine.sitting import Sitting
 from ultracat.errors import UserError
 from ultracat.report import charts
 from ultracat.report.boards import Board, Entry
@@ -34,7 +35,7 @@ class _Test(NamedTuple):
 
 def adaptive_section(board: Board, replay: Callable[[str], dict[str, Sitting]]) -> Section | None:
     """`replay` gives the sittings of the run of that name."""
-    entries = [one for one in board.entries if one.result.selector != FIXED_SELECTOR and one.result.score is not None]
+    entries = [one for one in board.entries if is_adaptive(one.result) and one.result.score is not None]
     if not entries:
         return None
     asked, total = sum(one.result.items for one in entries), sum(one.result.total for one in entries)

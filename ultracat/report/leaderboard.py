@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ultracat.analysis.comparing import LEVEL, Pair, Place, compare_runs
+from ultracat.analysis.runs import LOG_SELECTOR
 from ultracat.data.results import Result
 from ultracat.report import charts
 from ultracat.report.boards import Board, Entry
@@ -170,6 +171,8 @@ def _notes(board: Board) -> Iterator[str]:
             yield f"{entry.name}: {counted(result.errors, 'item')} failed. The interval allows for any score on them."
         if result.partial and entry.run.manifest["measured"]["model"]["backend"] == "outputs":
             yield f"{entry.name}: its outputs cover part of the benchmark, and are taken to be a random sample."
+        if result.selector == LOG_SELECTOR:
+            yield f"{entry.name}: its log holds no random sample, so the interval allows for any score on the rest."
         if result.shortened:
             yield f"{entry.name}: {counted(result.shortened, 'prompt')} had to be shortened."
         if "judge" in details:

@@ -1,0 +1,1 @@
+"""Runs from other tools' logs, and runs as data frames."""

@@ -1,0 +1,123 @@
+"""Runs as tables, for pandas and `datasets`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Literal
+
+import orjson
+import pyarrow as pa
+
+from ultracat.analysis.runs import StoredRun, latest_run, load_run
+from ultracat.data.results import Run
+from ultracat.errors import UserError, unknown
+from ultracat.store.files import read_jsonl
+from ultracat.store.run_folder import rows_and_prompts
+
+if TYPE_CHECKING:
+    import datasets
+    import pandas  # type: ignore[import-untyped,unused-ignore]
+
+Source = Run | str | os.PathLike[str]
+Kind = Literal["items", "results"]
+
+_TEXT = pa.large_string()
+_ITEMS = {
+    **dict.fromkeys(("model", "folder", "benchmark", "protocol", "id", "subject", "prompt", "output", "answer"), _TEXT),
+    **dict.fromkeys(("target", "options", "concepts"), pa.list_(pa.string())),
+    "logprobs": pa.list_(pa.float64()),
+    **dict.fromkeys(("score", "weight"), pa.float64()),
+    "error": _TEXT,
+    **dict.fromkeys(("used", "unparsed", "truncated"), pa.bool_()),
+    **dict.fromkeys(("round", "prompt_tokens", "completion_tokens"), pa.int64()),
+    **dict.fromkeys(("samples", "notes"), _TEXT),
+}
+
+
+def to_pandas(*runs: Source | Iterable[Source], table: Kind = "items", unused: bool = False) -> "pandas.DataFrame":
+    """A row for each item behind the results, or with `table="results"` for each result.
+
+    A failed item has an `error` and no score. `unused` adds the items that a folder holds from other attempts.
+
+    >>> to_pandas("runs/a", "runs/b").pivot(index="id", columns="model", values="score")
+    """
+    frame: pandas.DataFrame = _table(runs, table, unused).to_pandas()
+    return frame
+
+
+def to_dataset(*runs: Source | Iterable[Source], table: Kind = "items", unused: bool = False) -> "datasets.Dataset":
+    """The table of `to_pandas`, as a `datasets.Dataset`.
+
+    >>> to_dataset("runs/a").filter(lambda row: row["score"] == 0)
+    """
+    import datasets
+
+    return datasets.Dataset(_table(runs, table, unused))
+
+
+def _table(given: Iterable[Source | Iterable[Source]], kind: str, unused: bool) -> pa.Table:
+    runs = [run for one in given for run in ([one] if isinstance(one, Run | str | os.PathLike) else one)]
+    if not runs:
+        raise UserError("give a run, or a run folder")
+    if kind == "results":
+        rows = [row for run in runs for row in _results(run)]
+        figures = dict.fromkeys(("score", "low", "high", "stderr"), pa.float64())
+        return pa.table({name: pa.array([row[name] for row in rows], figures.get(name)) for name in rows[0]})
+    if kind != "items":
+        raise UserError(unknown("table", kind, ("items", "results")))
+    rows = [row for run in runs for row in _items(_stored(run), unused)]
+    columns = _ITEMS | {name: pa.float64() for row in rows for name in row if name.startswith("scores.")}
+    return pa.Table.from_pylist(rows, pa.schema(columns))
+
+
+def _results(source: Source) -> Iterator[dict[str, Any]]:
+    run, folder = (source, source.folder) if isinstance(source, Run) else (latest_run(source), os.fspath(source))
+    for result in run.results:
+        row = {name: _json(value) if isinstance(value, dict) else value for name, value in asdict(result).items()}
+        yield {"model": run.model, "folder": folder, **row}
+
+
+def _stored(source: Source) -> StoredRun:
+    if not isinstance(source, Run):
+        return load_run(source)
+    if not source.folder:
+        raise UserError("this run has no folder, and so no items. Make it with out=FOLDER.")
+    stored = load_run(source.folder)
+    then, now = ([(one.benchmark, one.score, one.items) for one in run.results] for run in (source, stored.run))
+    if then != now:
+        raise UserError(f"{source.folder} has been run again since. For its latest items, give the folder itself.")
+    return stored
+
+
+def _items(run: StoredRun, unused: bool) -> Iterator[dict[str, Any]]:
+    places = {key: {name: at for at, name in enumerate(one.ids)} for key, one in run.benchmarks.items()}
+    for key in (key for key, one in run.benchmarks.items() if not one.exact and not unused):
+        raise UserError(
+            f"{run.path} holds more items of {key} than its result used, and without the dataset they cannot be "
+            "told apart. For all of them, give unused=True."
+        )
+    common = {"model": run.run.model, "folder": str(run.path)}
+    rows = []
+    for record, prompt in rows_and_prompts(run.path / "items.jsonl"):
+        key = f"{record['benchmark']}:{record['protocol']}"
+        at, own = places.get(key, {}).get(record["id"]), run.benchmarks.get(key)
+        if at is None and not unused:
+            continue
+        row = record | common | {f"scores.{name}": score for name, score in record["scores"].items()}
+        row |= {name: _json(record.get(name)) for name in ("samples", "notes")}
+        row |= {"prompt": _json(orjson.loads(prompt)), "used": False}
+        if own is not None and at is not None:
+            weight = None if own.weights is None or not own.exact else float(own.weights[at])
+            row |= {"protocol": own.result.protocol, "weight": weight, "used": own.exact or None}
+        rows.append((key, at is None, at or 0, row))
+    # Items are stored as they finish, which differs from run to run.
+    yield from (row for *_, row in sorted(rows, key=lambda one: one[:3]))
+    for error in read_jsonl(run.path / "errors.jsonl") if (run.path / "errors.jsonl").exists() else ():
+        failed = [one for one in run.benchmarks.values() if one.name == error["benchmark"] and one.result.errors]
+        if failed := [one for one in failed if error["id"] not in places[one.key]]:
+            protocol = failed[0].result.protocol if len(failed) == 1 else None
+            yield error | common | {"protocol": protocol, "used": True}
+
+
+def _json(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else orjson.dumps(value, default=str).decode()

@@ -1,0 +1,240 @@
+"""A log of Inspect: one task, whose samples may each have several epochs and several scorers."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ultracat.data.items import LETTERS
+from ultracat.errors import UserError
+from ultracat.exchange.inspect_files import parts_of
+from ultracat.exchange.keys import secrets_in
+from ultracat.exchange.logs import Log, Sample, Spool, Task, Texts, check_count, fingerprint, hash_of, main_first
+from ultracat.exchange.streams import reading
+
+TOOL = "inspect"
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_MEANS = ("accuracy", "mean")
+_SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "stop_seqs", "num_choices")
+_SUBJECTS = ("subject", "category")
+
+
+def read_log(file: Path, wanted: tuple[str, ...], spool: Spool) -> Log:
+    header: dict[str, Any] = {}
+    epochs: dict[str, dict[int, Sample]] = defaultdict(dict)
+    count = 0
+    with reading(file):
+        for key, content in parts_of(file):
+            if key != "sample":
+                header[key] = content
+                continue
+            check_count(count := count + 1, file)
+            with reading(f"{file}, sample {count}"):
+                epochs[str(content["id"])][int(content.get("epoch", 1))] = _epoch(content, spool)
+        spec = header["eval"]
+        if not epochs:
+            raise UserError(f"{file} holds no samples: its run failed at the start, or had --no-log-samples")
+        task = _task(file, header, epochs, wanted, spool)
+        secrets = secrets_in([{key: spec[key] for key in spec.keys() - {"dataset"}}, header.get("plan")])
+        arguments = spec.get("model_args") or {}
+        loading = fingerprint([arguments, spec.get("model_base_url"), spec.get("model_generate_config")])
+        version = (spec.get("packages") or {}).get("inspect_ai")
+        return Log(TOOL, version, str(spec["model"]), loading, [task], secrets, arguments.get("revision"))
+
+
+def _task(
+    file: Path, header: dict[str, Any], epochs: dict[str, dict[int, Sample]], wanted: tuple[str, ...], spool: Spool
+) -> Task:
+    spec, results = header["eval"], header.get("results") or {}
+    config, dataset = spec.get("config") or {}, spec.get("dataset") or {}
+    name = str(spec["task"]).rpartition("/")[2]
+    task = Task(name, file, [], {}, {}, _settings(header))
+    task.sizes = {"": int(dataset["samples"])} if dataset.get("samples") else {}
+    task.shuffled = bool(dataset.get("shuffled") or config.get("sample_shuffle")) and not config.get("sample_id")
+    reduced = _reductions(header)
+    values = {item: _means(list(own.values())) for item, own in epochs.items()}
+    if reduced:
+        values = {item: reduced.get(item, {}) for item in epochs}
+    elif set(config.get("epochs_reducer") or ()) - {"mean"}:
+        task.settings["reducers"] = ["mean"]
+        task.notes.append(f"Warning: the log of {name} holds no reduced scores, so its epochs were averaged.")
+    names = dict[str, str | None].fromkeys(metric for own in values.values() for metric in own)
+    headline = _read_reported(results, task, list(names), bool(reduced))
+    task.metrics = main_first(names, (*wanted, *headline, *task.reported))
+    main = next(iter(task.metrics), "")
+    for item, own in epochs.items():
+        task.samples.append(_merged([own[number] for number in sorted(own)], values[item], main, spool))
+    for item in (item for item in map(str, dataset.get("sample_ids") or ()) if item not in epochs):
+        task.samples.append(Sample(item, error="the log ends before this sample"))
+    planned = int(config.get("epochs") or 1)
+    short = sum(0 < sum(one.error is None for one in own.values()) < planned for own in epochs.values())
+    if short:
+        task.notes.append(f"Warning: {short:,} items of {name} lack some epochs, and are scored from the others.")
+    if header.get("status") != "success":
+        # What finished first is no random sample.
+        task.shuffled &= "sample_ids" in dataset
+        task.notes.append(f"Warning: the run of {name} did not finish ({header.get('status', 'started')}).")
+    if header.get("invalidated"):
+        task.notes.append(f"Warning: Inspect marks samples of {name} as invalidated. They count as errors.")
+    return task
+
+
+def _settings(header: dict[str, Any]) -> dict[str, Any]:
+    spec, plan = header["eval"], header.get("plan") or {}
+    config = spec.get("config") or {}
+    sampling = (plan.get("config") or {}) | (spec.get("model_generate_config") or {})
+    steps, scorers = plan.get("steps") or [], spec.get("scorers") or []
+    judges = [(one.get("options") or {}).get("model") for one in scorers] + [*(spec.get("model_roles") or {}).values()]
+    judges = [one.get("model") if isinstance(one, dict) else one for one in judges]
+    return {
+        "task_version": str(spec.get("task_version")),
+        "task_arguments": fingerprint(spec.get("task_args")),
+        "shots": None,
+        "solvers": [step["solver"] for step in steps],
+        "template": fingerprint([[step.get("params") for step in steps], sampling.get("system_message")]),
+        "grading": fingerprint([[one["name"], one.get("options")] for one in scorers]),
+        "judge": [one for one in judges if isinstance(one, str)] or None,
+        "sampling": {key: sampling[key] for key in _SAMPLING if sampling.get(key) is not None},
+        "samples": config.get("epochs") or 1,
+        "reducers": config.get("epochs_reducer") or ["mean"],
+        "limits": {key: value for key, value in config.items() if key.endswith("_limit") and value is not None},
+    }
+
+
+def _name(scorer: str, key: str | None, reducer: str | None = None) -> str:
+    name = f"{scorer}/{key}" if key else scorer
+    return name if reducer in (None, "mean") else f"{name},{reducer}"
+
+
+def _numbers(scorer: str, value: Any, reducer: str | None = None) -> Iterator[tuple[str, Any]]:
+    """NaN and None are how a scorer declines to score."""
+    for key, one in value.items() if isinstance(value, dict) else [(None, value)]:
+        if isinstance(one, str):
+            one = _GRADES.get(one, _WORDS.get(one.lower(), one))
+            with contextlib.suppress(ValueError):
+                one = float(one)
+        if one is not None and not (isinstance(one, float) and math.isnan(one)):
+            yield _name(scorer, key, reducer), one
+
+
+def _means(epochs: list[Sample]) -> dict[str, Any]:
+    each = defaultdict(list)
+    for metric, value in (pair for epoch in epochs for pair in epoch.values.items()):
+        each[metric].append(value)
+    return {metric: _mean(own) for metric, own in each.items()}
+
+
+def _mean(values: list[Any]) -> Any:
+    """Or else the first value that is no number."""
+    others = [one for one in values if not isinstance(one, int | float)]
+    return others[0] if others else math.fsum(values) / len(values)
+
+
+def _reductions(header: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """By sample, Inspect's own reductions of its epochs, where they are not all means. Any function may make them."""
+    reductions = header.get("reductions") or (header.get("results") or {}).get("sample_reductions") or []
+    values: dict[str, dict[str, Any]] = defaultdict(dict)
+    if any(one.get("reducer") not in (None, "mean") for one in reductions):
+        for one in reductions:
+            for sample in one["samples"]:
+                values[str(sample["sample_id"])].update(_numbers(one["scorer"], sample["value"], one.get("reducer")))
+    return values
+
+
+def _read_reported(results: dict[str, Any], task: Task, names: list[str], reduced: bool) -> list[str]:
+    """Fills in the scores that Inspect printed, and gives the one that it put at the head."""
+    head, headline = results.get("headline") or {}, []
+    for score in results.get("scores") or ():
+        scorer = score.get("scorer", score["name"])
+        key = None if score["name"] == scorer else score["name"]
+        name = _name(scorer, key, score.get("reducer") if reduced else None)
+        figures = {metric: one["value"] for metric, one in score["metrics"].items() if metric not in ("stderr", "std")}
+        if name in names and (mean := next((figures.pop(one) for one in _MEANS if one in figures), None)) is not None:
+            task.reported[name] = float(mean)
+        if figures:
+            listed = ", ".join(f"{metric} {value}" for metric, value in list(figures.items())[:8])
+            warning = "" if name in task.reported else "Warning: "
+            task.notes.append(f"{warning}{task.name}: of {name}, only means are imported. Inspect reported {listed}.")
+        is_head = (head.get("scorer"), head.get("score")) == (scorer, score["name"])
+        headline += [name] * (is_head and head.get("reducer") in (None, score.get("reducer")))
+    return headline
+
+
+def _epoch(logged: dict[str, Any], spool: Spool) -> Sample:
+    attachments = logged.get("attachments") or {}
+
+    def text(content: Any) -> str:
+        if isinstance(content, str):
+            is_link = content.startswith("attachment://")
+            return str(attachments.get(content.removeprefix("attachment://"), content)) if is_link else content
+        return "\n".join(text(part["text"]) if part["type"] == "text" else f"[{part['type']}]" for part in content)
+
+    def messages(own: list[dict[str, Any]]) -> list[dict[str, str]]:
+        return [{"role": str(one["role"]), "content": text(one["content"])} for one in own]
+
+    given, said, choices = logged["input"], logged.get("messages") or [], list(map(str, logged.get("choices") or ()))
+    inputs = [text(given)] if isinstance(given, str) else [one["content"] for one in messages(given)]
+    target = tuple(map(str, logged["target"] if isinstance(logged["target"], list) else [logged["target"]]))
+    lettered = dict(zip(LETTERS, choices, strict=False))
+    key = tuple(lettered.get(one, one) for one in target)
+    replies = [at for at, one in enumerate(said) if one["role"] == "assistant" and one.get("source") != "input"]
+    first, last = (replies[0], replies[-1]) if replies else (len(said), len(said))
+    output = logged.get("output") or {}
+    choice = (output.get("choices") or [{}])[0]
+    scores, usage = logged.get("scores") or {}, (logged.get("model_usage") or {}).values()
+    cut_off = choice.get("stop_reason") in ("max_tokens", "model_length", "length")
+    facts = {
+        "prompt": messages(said[:first]) or "\n\n".join(inputs),
+        "turns": [messages(said[first:last])] if last > first else None,
+        "output": text(output.get("completion") or choice.get("message", {}).get("content") or ""),
+        "target": target,
+        "cut_off": cut_off,
+        "prompt_tokens": sum(int(one.get(kind) or 0) for one in usage for kind in one if kind.startswith("input_tok")),
+        "completion_tokens": sum(int(one.get("output_tokens") or 0) for one in usage),
+        "scores": {name: [one.get("answer"), one.get("explanation"), one["value"]] for name, one in scores.items()},
+    }
+    metadata = logged.get("metadata") or {}
+    error = (logged.get("error") or {}).get("message") or output.get("error")
+    error = error or (
+        "it failed" if logged.get("error") else "it was invalidated" if logged.get("invalidation") else None
+    )
+    return Sample(
+        str(logged["id"]),
+        # Tasks may shuffle their options anew for each run.
+        hash_of([inputs, sorted(choices), sorted(key)]),
+        spool.put(Texts({"input": inputs, "choices": choices, "metadata": metadata}, key, facts)),
+        dict(pair for name, one in scores.items() for pair in _numbers(name, one["value"])),
+        error and str(error),
+        next((metadata[name] for name in _SUBJECTS if isinstance(metadata.get(name), str)), ""),
+    )
+
+
+def _merged(epochs: list[Sample], values: dict[str, Any], main: str, spool: Spool) -> Sample:
+    """One item from its epochs. It fails if they all did, or if a failed one has a part in its score."""
+    good = [one for one in epochs if one.error is None]
+    error = next((one.error for one in epochs if one.error and (one.values or not good)), None)
+    each = [(one, spool.get(one.place)) for one in good or epochs if one.place is not None]
+    metric = main.rpartition(",")[0] or main
+    samples, reasons, unparsed = [], [], False
+    for epoch, texts in each:
+        scores, output = texts.facts["scores"], texts.facts["output"]
+        answer, reason, grade = scores.get(metric) or scores.get(metric.rpartition("/")[0]) or (None, None, None)
+        answer = None if answer is None else str(answer) or None
+        score = epoch.values.get(metric)
+        samples.append({"output": output, "cut_off": texts.facts["cut_off"], "answer": answer, "score": score})
+        reasons.append(None if reason == output else reason)
+        unparsed |= grade == "N" and not texts.facts["cut_off"]
+    first = each[0][1]
+    facts = {name: value for name, value in first.facts.items() if name != "scores"} | {
+        "answer": samples[0]["answer"],
+        "unparsed": unparsed,
+        "truncated": any(one["cut_off"] for one in samples),
+        "samples": samples if len(samples) > 1 else None,
+        "notes": {main: reasons} if any(reasons) else None,
+        **{count: sum(texts.facts[count] for _, texts in each) for count in ("prompt_tokens", "completion_tokens")},
+    }
+    return replace(epochs[0], place=spool.put(replace(first, facts=facts)), values=values, error=error)

@@ -1,0 +1,141 @@
+"""A task's results, from the engine's own summing, and checked against those that the tool reported."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ultracat.analysis.runs import LOG_SELECTOR
+from ultracat.components.benchmark import Benchmark, Protocol
+from ultracat.components.metric import Metric
+from ultracat.components.options import Choice
+from ultracat.data.items import Item, Question, Target
+from ultracat.data.results import Estimate, Record, Result
+from ultracat.engine.config import RunConfig
+from ultracat.engine.exam import allowing_for_errors
+from ultracat.engine.grader import Grader
+from ultracat.engine.itemset import ItemSet
+from ultracat.engine.job import Job
+from ultracat.engine.sitting import COUNTS, Sitting
+from ultracat.engine.summing import results_of
+from ultracat.errors import UserError
+from ultracat.exchange.formulas import Formula, metric_for
+from ultracat.exchange.logs import Spool, Task
+from ultracat.stats import sample_interval
+
+# Some metrics are computed in float32.
+_TOLERANCE = 1e-6
+
+
+class _Logged(Grader):
+    """An evaluator and its grader, for one metric whose grading is done."""
+
+    def __init__(self, job: Job, name: str, metric: Metric) -> None:
+        self.job, self.metrics = job, {name: metric}
+        self.grader: Grader = self
+
+    def judgement(self, name: str) -> dict[str, Any]:
+        return {}
+
+    async def evaluate(self, item: Item, round_number: int, chance: float | None) -> Record:
+        raise NotImplementedError("a log is not asked")
+
+
+@dataclass
+class Summary:
+    """`total` is the size of the whole benchmark, of which the task may hold a part."""
+
+    task: Task
+    benchmark: str
+    protocol: str
+    total: int
+    results: list[Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add_up(self, spool: Spool) -> None:
+        task = self.task
+        protocol = Protocol.model_construct(average=task.average)  # type: ignore[call-arg,arg-type]
+        self._job = Job(self.benchmark, self.protocol, Benchmark.model_construct(), protocol, Path(), {})  # type: ignore[call-arg]
+        questions = (Question(one.id, "", subject=one.subject, passage_id=one.cluster) for one in task.samples)
+        self._job.items = ItemSet((Item(question, Target()) for question in questions), task.name)
+        facts = ({} if one.place is None else spool.get(one.place).facts for one in task.samples)
+        self._counts = np.array([[own.get(count, 0) for count in COUNTS] for own in facts]).T
+        outcomes = {name: self._checked(name) for name in task.metrics}
+        self.results = [one for one in outcomes.values() if isinstance(one, Result)]
+        faults = {name: one for name, one in outcomes.items() if isinstance(one, str)}
+        if not outcomes:
+            raise UserError(f"{task.file}: no sample of {task.name} has a score")
+        if (main := next(iter(outcomes))) in faults:
+            others = " or ".join(result.metric for result in self.results)
+            hint = others and f" To import the rest, give --metric {others}"
+            raise UserError(f"{task.file}: {main} of {task.name} cannot be imported: {faults[main]}.{hint}")
+        self.notes += (f"Warning: {name} of {task.name} is left out: {fault}." for name, fault in faults.items())
+
+    def _checked(self, name: str) -> Result | str:
+        """Or what is wrong with the metric."""
+        task = self.task
+        counted = {at: sample.values[name] for at, sample in enumerate(task.samples) if name in sample.values}
+        sound = {at: value for at, value in counted.items() if task.samples[at].error is None}
+        if not sound:
+            return "no sample has a score"
+        try:
+            metric = metric_for(task.metrics[name], list(counted.values()))
+            result = self._result(name, metric, sound)
+            as_the_tool = result if len(sound) == len(counted) else self._result(name, metric, counted)
+        except (ValueError, TypeError, ArithmeticError) as error:
+            return str(error)
+        if name in task.reported:
+            unit = metric.unit if isinstance(metric, Formula) else 1
+            ours, reported = (as_the_tool.score or 0) * unit, task.reported[name]
+            if not math.isclose(ours, reported, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE / 100):
+                return f"its samples give {ours:.8g}, and the tool reported {reported:.8g}"
+            result.details["reported"] = reported / unit
+        if as_the_tool is not result:
+            self.notes.append(
+                f"Warning: the tool scored {len(counted) - len(sound):,} failed samples of {task.name}, for a {name} "
+                f"of {as_the_tool.score:.6g}. Here they are errors, which gives {result.score:.6g}."
+            )
+        return self._of_the_whole(result, metric, sound) if len(task.samples) < self.total else result
+
+    def _result(self, name: str, metric: Metric, values: dict[int, Any]) -> Result:
+        """As if the logged samples were the benchmark."""
+        config = RunConfig(benchmarks=[Choice(name=self.benchmark)], model=Choice(name=self.protocol))
+        sitting, known = Sitting(_Logged(self._job, name, metric), config), list(values)
+        sitting.finished[known] = True
+        sitting.counts[:, known] = self._counts[:, known]
+        if isinstance(metric, Formula):
+            sitting.tallies[name] = {at: metric.logged(value) for at, value in values.items()}
+        else:
+            sitting.scores[0, known] = list(values.values())
+        sitting.exam.record(np.arange(len(sitting.members)), sitting.scores[0])
+        return results_of(sitting)[0]
+
+    def _of_the_whole(self, result: Result, metric: Metric, values: dict[int, Any]) -> Result:
+        task, score = self.task, result.score or 0.0
+        result = replace(result, total=self.total, partial=True)
+        if isinstance(metric, Formula):
+            return replace(result, low=metric.bounds[0], high=metric.bounds[1], selector=LOG_SELECTOR)
+        if task.shuffled and sum(task.sizes.values()) == self.total:
+
+            def drawn(fill: float | None) -> Estimate:
+                scores = np.array([values.get(at, score if fill is None else fill) for at in range(len(task.samples))])
+                return sample_interval(scores * 1.0, np.ones(len(scores)), self.total)
+
+            estimate = allowing_for_errors(drawn)
+            return replace(result, low=estimate.low, high=estimate.high)
+        # The first rows say nothing certain of the rest, which may be all wrong or all right.
+        weights = list(self._weights(values))
+        least = math.fsum(weight * value for weight, value in zip(weights, values.values(), strict=True))
+        most = min(1.0, least + 1 - math.fsum(weights))
+        return replace(result, low=min(score, least), high=max(score, most), selector=LOG_SELECTOR)
+
+    def _weights(self, values: dict[int, Any]) -> Iterator[float]:
+        task = self.task
+        sizes = Counter(task.sizes if sum(task.sizes.values()) == self.total else {})
+        for at in values:
+            size = len(sizes) * sizes[task.samples[at].subject] if task.average == "subjects" else self.total
+            yield size and 1 / size
