@@ -1,9 +1,7 @@
 """Small benchmarks, a scripted back end, and the command line as a subprocess."""
 
-import asyncio
 import json
 import os
-import random
 import re
 import subprocess
 import sys
@@ -13,7 +11,8 @@ import numpy as np
 import yaml
 
 import ultracat
-from ultracat import Backend, GenerationRequest, ModelInfo, Reply
+from ultracat import GenerationRequest, Reply, testing
+from ultracat.testing import Scripted as Scripted
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("ULTRACAT_SHARED", ROOT.parent / "shared"))
@@ -63,47 +62,12 @@ def solver(knows=lambda number: number % 10 < 7):
     return lambda prompt: f"It is {number_in(prompt) + 1000 * bool(knows(number_in(prompt)))}."
 
 
-class Script:
-    """A model that answers by a function of the prompt, after a random delay that mixes up the order."""
+class Script(testing.Script):
+    """Its function gets the prompt as it is, or the request for likelihoods, and stops do not cut what it says."""
 
-    def __init__(self, answer, delay=0.0, **info):
-        self.answer, self.delay, self.requests = answer, delay, []
-        self.info = ModelInfo(**{"chat": False, "likelihood": True, **info})
-        self.in_flight = self.most_in_flight = 0
-
-    def run(self, *benchmarks, **settings):
-        Scripted.script = self
-        return ultracat.run(*benchmarks, **{"model": "scripted:model", "progress": False, **settings})
-
-
-class Scripted(Backend):
-    """Answers as the current script says."""
-
-    async def open(self):
-        return self.script.info
-
-    async def generate(self, request):
-        script = self.script
-        script.requests.append(request)
-        script.in_flight += 1
-        script.most_in_flight = max(script.most_in_flight, script.in_flight)
-        try:
-            await asyncio.sleep(script.delay * random.random())
-        finally:
-            script.in_flight -= 1
-        reply = script.answer(request.prompt if isinstance(request, GenerationRequest) else request)
+    def reply(self, request):
+        reply = self.answer(request.prompt if isinstance(request, GenerationRequest) else request)
         return Reply(reply) if isinstance(reply, str) else reply
-
-    likelihood = generate
-
-
-class _Plugin:
-    @ultracat.hookimpl
-    def ultracat_backends(self, register):
-        register("scripted", Scripted)
-
-
-ultracat.add_plugin(_Plugin(), "tests")
 
 
 def simulated(takers, items, seed=0, guessing=0.0):

@@ -3,6 +3,9 @@
 A plugin is a module named in the `ultracat` entry-point group. Each hook runs once, when its kind
 of component is first needed, and calls `register(name, source)` for each component it supplies.
 `source` is a class, or "module:Class" to put off the import until the component is used.
+
+A package that leaves out the hook for benchmarks, suites or templates supplies the files in its
+folder of that name. docs/plugins.md has the contract of each kind.
 """
 
 from collections.abc import Callable

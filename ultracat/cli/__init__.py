@@ -10,9 +10,12 @@ from ultracat.cli.agreement import agreement
 from ultracat.cli.audit import audit
 from ultracat.cli.calibrate import calibrate
 from ultracat.cli.compare import compare
+from ultracat.cli.completion import completion, offer_completions
 from ultracat.cli.diagnose import diagnose
 from ultracat.cli.duel import duel
+from ultracat.cli.importing import import_logs
 from ultracat.cli.listing import list_components
+from ultracat.cli.new_plugin import new_plugin
 from ultracat.cli.report import report
 from ultracat.cli.review import review
 from ultracat.cli.run import run
@@ -35,17 +38,29 @@ from ultracat.version import __version__
         review,
         audit,
         agreement,
+        import_logs,
         calibrate,
         simulate,
         serve,
         list_components,
         show,
+        new_plugin,
+        completion,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)
 def ultracat() -> None:
-    """Evaluate language models, on whole benchmarks or adaptively."""
+    """Evaluate language models, on whole benchmarks or adaptively.
+
+    \b
+    Examples:
+      ultracat list benchmarks
+      ultracat run gsm8k --model openai:gpt-4o --adaptive
+    """
+
+
+offer_completions(ultracat)
 
 
 def main() -> None:

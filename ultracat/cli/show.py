@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Describe a component, a bank, or the settings.")
-@click.argument("name", metavar="NAME | FILE | BANK | settings")
+@click.argument("name", metavar="NAME | FILE | FOLDER | BANK | settings")
 @set_option
 @json_option
 def show(name: str, assignments: tuple[str, ...], as_json: bool) -> None:
@@ -21,6 +21,7 @@ def show(name: str, assignments: tuple[str, ...], as_json: bool) -> None:
       ultracat show gsm8k
       ultracat show gsm8k:leaderboard-v1
       ultracat show openai
+      ultracat show ./my-benchmark
       ultracat show questions.csv --set answer=Result
     """
     from ultracat.display.components import print_description

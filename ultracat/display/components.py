@@ -9,7 +9,7 @@ from ultracat.display.console import console, print_table, printable
 
 def print_description(facts: dict[str, Any]) -> None:
     out = console()
-    origin = f", from {facts['plugin']}" if "plugin" in facts else ""
+    origin = f", from {facts['plugin']} {facts['version']}".rstrip() if "plugin" in facts else ""
     out.print(printable(f"{facts['name']} ({facts['kind']}{origin})"), style="bold")
     for key in ("description", "text"):
         if facts.get(key):

@@ -10,14 +10,13 @@ from pydantic import BaseModel
 
 from ultracat.components.benchmark import Protocol
 from ultracat.data.requests import Task
-from ultracat.engine.building import find_benchmark, find_suite, is_file, split_benchmark
+from ultracat.engine.building import class_of, find_benchmark, find_suite, is_file, is_folder, split_benchmark
 from ultracat.engine.config import RunConfig
 from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job, job_of
 from ultracat.engine.prompter import Prompter
-from ultracat.errors import UserError, unknown
 from ultracat.irt.bank import Bank
-from ultracat.registry import KINDS, installed
+from ultracat.registry import KINDS, Entry, installed
 from ultracat.store.sheets import is_table
 
 
@@ -26,15 +25,14 @@ def describe(
 ) -> list[dict[str, Any]]:
     """Everything of that name, which components of different kinds may share. `settings` are of other commands."""
     name, source, _ = split_benchmark(spec)
-    if is_file(source) or columns:
+    if is_file(source) or (is_folder(source) and not _is_component(spec)) or columns:
         return [{"name": name, "kind": "benchmarks", **_benchmark(spec, columns)}]
     if spec == "settings":
         models: dict[str, type[BaseModel]] = {"run": RunConfig, "protocol": Protocol, **settings}
         return [{"name": name, "kind": "settings", "options": _options(model)} for name, model in models.items()]
-    everything = [entry for kind in KINDS for entry in installed().entries(kind)]
     found = []
-    for entry in (entry for entry in everything if entry.name == name):
-        loaded = installed().find(entry.kind, name).load()
+    for entry in (installed().find(kind, name) for kind in KINDS if installed().named(kind, name)):
+        loaded = entry.load()
         if entry.kind == "benchmarks":
             facts = _benchmark(spec)
         elif entry.kind == "suites" and (suite := find_suite(name)):
@@ -42,11 +40,16 @@ def describe(
         elif isinstance(loaded, Path):
             facts = {"text": loaded.read_text(encoding="utf-8-sig")}
         else:
-            facts = {"description": inspect.getdoc(loaded), "options": _options(loaded)}
-        found.append({"name": name, "kind": entry.kind, "plugin": entry.plugin, **facts})
+            facts = {"description": inspect.getdoc(loaded), "options": _options(class_of(entry))}
+        found.append({"name": name, "kind": entry.kind, "plugin": entry.plugin, "version": entry.version, **facts})
     if not found:
-        raise UserError(unknown("name", name, {"settings", *(entry.name for entry in everything)}))
+        names = {entry.name for kind in KINDS for entry in installed().entries(kind)}
+        raise installed().not_found("name", name, {"settings", *names})
     return found
+
+
+def _is_component(name: str) -> bool:
+    return name == "settings" or any(installed().named(kind, name) for kind in KINDS)
 
 
 def describe_bank(bank: Bank) -> dict[str, Any]:
@@ -104,3 +107,13 @@ def _options(model: type[BaseModel]) -> list[dict[str, Any]]:
         }
         for name, field in model.model_fields.items()
     ]
+
+
+def try_out(entry: Entry) -> None:
+    """Raise UserError unless the component imports or its file can be read. No data is loaded."""
+    if entry.kind == "benchmarks":
+        find_benchmark(entry.full_name)
+    elif entry.kind == "suites":
+        find_suite(entry.full_name)
+    elif not isinstance(entry.load(), Path):
+        class_of(entry)

@@ -1,0 +1,135 @@
+"""The examples in the docs and in each command's help. tests/test_installing.py runs the tutorial."""
+
+import ast
+import inspect
+import pkgutil
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import click
+import pytest
+import yaml
+
+import ultracat
+from pages import PAGES, blocks_of
+from support import ROOT
+from ultracat import cli
+from ultracat.cli.common import given
+from ultracat.engine.building import build, build_backend, is_file, is_folder, split_benchmark
+from ultracat.engine.config import configure, parse_assignments
+from ultracat.testing import Script, check_benchmark
+
+# Their commands name components that only their own packages supply.
+OF_PLUGINS = {ROOT / "docs/first-plugin.md", ROOT / "plugins/example/README.md"}
+# Runs of these are made, on a few items.
+QUICK = {"demo", "gsm8k", "arc_easy", "arc_challenge"}
+NEEDS_A_REAL_MODEL = re.compile(r"hf:|vllm:|openai:|transformers|Service|runs/|run\.folder")
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def commands_in(text):
+    for line in text.replace("\\\n", " ").splitlines():
+        if found := re.match(r"\s*(?:[A-Z_]+=\S+ )*ultracat (.*)", line):
+            words = shlex.split(re.split(r" [|>] ", found[1])[0], comments=True)
+            yield [{"MODEL": "openai:model"}.get(word, word) for word in words]
+
+
+def parsed(words):
+    assert words[0] in cli.ultracat.commands, words
+    command = cli.ultracat.commands[words[0]]
+    return command.make_context(words[0], words[1:], click.Context(cli.ultracat))
+
+
+def is_at_hand(target):
+    source = split_benchmark(target)[1]
+    return Path(source).exists() if is_file(source) or is_folder(source) or source.endswith(".bank") else True
+
+
+def try_run(targets, assignments, as_json, preview, **flags):
+    config = configure(targets, given(flags), parse_assignments(assignments))
+    for choice in filter(None, (config.model, config.judge)):
+        build_backend(choice)
+    if config.selector:
+        build("selectors", config.selector)
+    for choice in config.benchmarks:
+        check_benchmark(choice.name, items=0, **choice.options)
+    sources = {split_benchmark(choice.name)[1] for choice in config.benchmarks}
+    if all(source in QUICK or source.endswith(".csv") for source in sources) and not (config.bank or config.exclude):
+        choices = [choice.model_dump() for choice in config.benchmarks]
+        assert Script(lambda prompt: "A", chat=True).run(*choices, limit=4).complete
+
+
+def try_out(words, installed=True):
+    context = parsed(words)
+    if not installed or re.match(r"\w+ [A-Z]{4}", " ".join(words)):
+        return
+    if words[0] == "run" and all(map(is_at_hand, context.params["targets"])):
+        try_run(**context.params)
+    elif words[0] in ("list", "new-plugin", "completion") or (words[0] == "show" and is_at_hand(words[1])):
+        with context:
+            context.command.invoke(context)
+
+
+def write_files(page):
+    for block in blocks_of(page):
+        # The table on a page is the one that its commands read.
+        if path := block.path or (block.language == "csv" and Path("questions.csv")):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(block.text)
+
+
+@each_page
+def test_commands(page, data):
+    write_files(page)
+    for block in blocks_of(page):
+        for words in commands_in(block.text) if block.language in ("", "sh", "bash") else ():
+            try_out(words, installed=page not in OF_PLUGINS)
+
+
+@pytest.mark.parametrize("name", cli.ultracat.commands)
+def test_the_examples_in_help(name, data):
+    examples = list(commands_in(cli.ultracat.commands[name].help))
+    assert examples
+    for words in examples:
+        try_out(words)
+
+
+@each_page
+def test_settings_files(page):
+    write_files(page)
+    for block in blocks_of(page):
+        if block.language == "toml":
+            assert tomllib.loads(block.text)
+        elif block.language == "yaml":
+            path = block.path or Path("example.yaml")
+            path.write_text(block.text)
+            if "protocols" in yaml.safe_load(block.text):
+                check_benchmark(path, items=0)
+            else:
+                assert configure([path], {"model": "openai:model"} if "model" not in block.text else {}).benchmarks
+
+
+@each_page
+def test_python(page, data):
+    for block in blocks_of(page):
+        if block.language != "python":
+            continue
+        for node in ast.walk(ast.parse(block.text)):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("ultracat"):
+                assert all(pkgutil.resolve_name(f"{node.module}.{alias.name}") for alias in node.names)
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "ultracat":
+                assert node.attr in ultracat.__all__
+            if isinstance(node, ast.Call) and re.fullmatch(r"ultracat\.\w+", ast.unparse(node.func)):
+                keywords = {word.arg: None for word in node.keywords if word.arg}
+                inspect.signature(getattr(ultracat, node.func.attr)).bind_partial(*node.args, **keywords)
+        if not NEEDS_A_REAL_MODEL.search(block.text) and page not in OF_PLUGINS:
+            exec(block.text, {"__name__": "example", "ultracat": ultracat})
+
+
+@each_page
+def test_links(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target

@@ -1,0 +1,80 @@
+"""Shell completion: the script for each shell, and what each argument offers."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+import click
+from click.shell_completion import CompletionItem, get_completion_class
+
+_SHELLS = ("bash", "zsh", "fish")
+
+
+@click.command(short_help="Print the script for shell completion.")
+@click.argument("shell", type=click.Choice(_SHELLS))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands, options, benchmarks, back ends and paths in SHELL.
+
+    \b
+    Examples, for the shell's startup file:
+      eval "$(ultracat completion bash)"
+      eval "$(ultracat completion zsh)"
+      ultracat completion fish | source
+    """
+    writer = get_completion_class(shell)
+    assert writer is not None
+    click.echo(writer(context.find_root().command, {}, "ultracat", "_ULTRACAT_COMPLETE").source())
+
+
+class _Offering(click.types.StringParamType):
+    """Any text. It offers the names that fit, or else paths."""
+
+    def __init__(self, names: Callable[[], Iterable[str]], paths: bool = True) -> None:
+        self._names = names
+        self._paths = paths
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        # A warning about a plugin would land in the middle of the line being typed.
+        logging.disable()
+        fitting = [CompletionItem(name) for name in sorted(set(self._names())) if name.startswith(incomplete)]
+        return fitting or [CompletionItem(incomplete, type="file")] * self._paths
+
+
+def _kinds() -> list[str]:
+    from ultracat.registry import KINDS
+
+    return list(KINDS)
+
+
+def _names(*kinds: str) -> list[str]:
+    from ultracat.registry import installed
+
+    return [entry.name for kind in kinds for entry in installed().entries(kind)]
+
+
+_PATHS = _Offering(tuple)
+_BENCHMARKS = _Offering(lambda: _names("benchmarks"))
+# With two offers for each, the shell stops after the colon and adds no space.
+_MODELS = _Offering(lambda: (f"{name}:{rest}" for name in _names("backends") for rest in ("", "NAME")), paths=False)
+_BY_OPTION = {
+    "--model": _MODELS,
+    "--judge": _MODELS,
+    "--benchmark": _BENCHMARKS,
+    "--selector": _Offering(lambda: _names("selectors"), paths=False),
+}
+# For a command's first argument.
+_BY_COMMAND = {
+    "run": _Offering(lambda: _names("benchmarks", "suites")),
+    "list": _Offering(lambda: [*_kinds(), "plugins"], paths=False),
+    "show": _Offering(lambda: ["settings", *_names(*_kinds())]),
+    **dict.fromkeys(("score", "duel", "audit", "review"), _BENCHMARKS),
+}
+
+
+def offer_completions(group: click.Group) -> None:
+    for name, command in group.commands.items():
+        first = next((one for one in command.params if isinstance(one, click.Argument)), None)
+        for parameter in command.params:
+            if parameter.type is click.STRING:
+                offering = _BY_COMMAND.get(name) if parameter is first else _BY_OPTION.get(parameter.opts[-1])
+                parameter.type = offering or _PATHS

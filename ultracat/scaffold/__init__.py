@@ -1,0 +1,1 @@
+"""Writes a new plugin's package."""
