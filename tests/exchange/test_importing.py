@@ -81,7 +81,7 @@ def all_text(folder):
 def test_every_score_is_lm_evals(lm):
     [run] = import_logs(lm / "all", out="run")
     reported = json.loads(one(lm / "all", "results_*").read_text())["results"]
-    assert (run.model, run.complete, len(run.results)) == ("org/m2", True, 17)
+    assert (run.model, run.complete, len(run.results)) == ("org/m2", True, 18)
     for result in run.results:
         metric, _, filter_name = result.metric.partition(",")
         own = reported[result.benchmark]
@@ -104,6 +104,8 @@ def test_records_hold_what_was_asked_and_answered(lm):
         assert row["prompt"] == f"Q: What is {name} + 1000?\nA:"
         assert row["target"] == ["ABC"[int(name) % 3]]
         assert row["score"] == (row["answer"] == row["target"][0]) == knows(2, int(name))
+    import_logs(one(lm / "all", "samples_blanks_*"), out="blanks")
+    assert [row["target"] for row in rows_of("blanks").values()] == [["A"], ["B"]] * 8
     [strict] = import_logs(one(lm / "all", "samples_sums_*"), out="strict")
     [flexible] = import_logs(one(lm / "all", "samples_sums_*"), out="flexible", metric="exact_match,flexible")
     assert (strict.results[0].unparsed, flexible.results[0].unparsed) == (12, 0)
@@ -127,7 +129,7 @@ def test_first_rows_are_no_random_sample(lm):
     assert comparison.pairs[0].method == "paired"
     assert "no random sample" in comparison.notes[0]
     cli("report", weak.folder, strong.folder, "-o", "report.html")
-    cli("diagnose", weak.folder)
+    assert "bank's model" not in cli("diagnose", weak.folder).stderr
 
 
 def test_samples_alone_are_marked_unchecked(lm):

@@ -70,6 +70,9 @@ def lm_eval_logs():
         Path(f"tasks/{group}.yaml").write_text(json.dumps(content))
     pairs = [{**row, "options": row["options"][:2]} for row in QUIZ if row["key"] < 2]
     task("pairs", pairs, **choice, metrics=["f1", "mcc", "acc", "brier_score"])
+    blanks = [{**row, "starts": [f"{row['question']} {one}" for one in row["options"]]} for row in pairs]
+    contexts = {"doc_to_text": "key", "doc_to_choice": "starts", "doc_to_target": "it is"}
+    task("blanks", blanks, **choice | contexts, metrics=["acc"])
     sums = [{"question": row["question"], "answer": str(n + 1000)} for n, row in enumerate(QUIZ)]
     filters = [
         {"name": name, "filter": [{"function": "regex", "regex_pattern": pattern}, {"function": "take_first"}]}
@@ -102,7 +105,7 @@ def lm_eval_logs():
 
     # It is slow, and describes only the machine.
     lm_eval.evaluator.add_env_info = lambda results: None
-    run("all", 2, ["quiz", "exam", "even", "pairs", "sums", "prose", "last", "text"])
+    run("all", 2, ["quiz", "exam", "even", "pairs", "blanks", "sums", "prose", "last", "text"])
     for skill in range(7):
         run("many", skill, ["quiz"])
     for skill in (0, 4):

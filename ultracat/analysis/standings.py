@@ -9,6 +9,7 @@ import numpy as np
 
 from ultracat.analysis.answer_sheets import Sheet, Shelf
 from ultracat.analysis.diagnoses import Basis, Group, Span, Standing
+from ultracat.analysis.runs import LOG_SELECTOR
 from ultracat.data.arrays import Bools, Floats
 from ultracat.data.results import Estimate
 from ultracat.irt.abilities import Abilities, Posterior, concept_ability, overall_ability
@@ -42,7 +43,7 @@ class Standings:
             # The run's own figures, which no other account of them may contradict.
             basis: Basis = "counted" if sheet.design == "whole" else "sample"
             if sheet.design == "chosen" and result.details.get("method") != "sampled":
-                basis = "model"
+                basis = "counted" if result.selector == LOG_SELECTOR else "model"
             estimate = Estimate(result.score, result.low, result.high)
             standing = _scored(standing, basis, estimate, result.stderr, sheet.total, sheet.scores[sheet.answered])
         else:

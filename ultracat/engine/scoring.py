@@ -106,8 +106,8 @@ async def regrade(source: Path, settings: Mapping[str, Any], watcher: Watcher | 
         raise UserError(f"{source} was graded from {manifest['measured']['model']['name']}. Score that file again.")
     if manifest["measured"]["model"]["backend"] == IMPORTED:
         raise UserError(
-            f"{source} was imported, and keeps the other tool's scores. To grade its outputs here, import it with "
-            f"--benchmark NAME, and then: ultracat score NAME {source / 'items.jsonl'}"
+            f"{source} was imported, and keeps the other tool's scores. To grade its outputs here, write their "
+            "`output` and `target` to a file, and give: ultracat score BENCHMARK FILE"
         )
     _check_regradable(merge_dotted({}, settings), {key.partition(":")[0] for key in earlier})
     stored_config: dict[str, Any] = {**manifest["config"], "out": None}

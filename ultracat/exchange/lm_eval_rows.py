@@ -118,6 +118,9 @@ def _of_likelihoods(row: dict[str, Any], requests: list[list[Any]], target: tupl
         readings = [at for at in range(len(plain)) if str(at) == key]
         readings += [at for at, option in enumerate(plain) if option.strip() == key.strip()]
         correct += [at for at in readings if (at == chosen) == (row.get(metric) == 1)][:1] or readings[:1]
+    if len(set(contexts)) == len(options) == 2 and metric == "acc":
+        # Where the options are contexts, the logged key is their common ending.
+        correct = [chosen if row.get(metric) == 1 else 1 - chosen]
     if metric != "acc_mutual_info":
         facts["answer"] = label(chosen)
     facts["target"] = tuple(map(label, correct)) or target
