@@ -142,12 +142,15 @@ def test_built_in_loaders(name, data, monkeypatch):
     user = {"hub": "gsm8k", "files": "cmmlu"}.get(name, name)
     benchmark, folder = find_benchmark(user)
     assert benchmark.source.name == name
+    subjects = benchmark.subjects or [None]
     if benchmark.tested_on == "made-up rows":
         monkeypatch.setenv("ULTRACAT_DATA", "hub")
-        for file, rows in yaml.safe_load((ROOT / f"tests/catalogue/{user}.yaml").read_text()).items():
+        files = yaml.safe_load((ROOT / f"tests/catalogue/{user}.yaml").read_text())
+        subjects = files.pop("settings", {}).get("*", {}).get("subjects", subjects)
+        for file, rows in files.items():
             Path("hub", file).parent.mkdir(parents=True, exist_ok=True)
             Path("hub", file).write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
-    return testing.check_loader(benchmark.source.model_dump(), benchmark.split, [*benchmark.subjects, None][0], folder)
+    return testing.check_loader(benchmark.source.model_dump(), benchmark.split, subjects[0], folder)
 
 
 @pytest.mark.parametrize("name", ["demo", "gsm8k:chat", "arc_easy:letter", "winogrande"])
@@ -162,7 +165,7 @@ def test_built_in_back_ends(server):
     testing.check_backend({"name": "openai:fake", "base_url": server.url})
     testing.check_backend({"name": "function:echo", "in_memory": lambda prompt: prompt})
     testing.check_backend(f"hf:{SMOL}")
-    with Served(model="openai:fake", base_url=server.url) as service:
+    with Served(model=f"hf:{SMOL}") as service:
         testing.check_backend(f"ultracat:{service.url}")
         testing.check_backend(f"ultraeval:{service.url}")
 

@@ -19,22 +19,24 @@ from ultracat import cli
 from ultracat.cli.common import given
 from ultracat.engine.building import build, build_backend, is_file, is_folder, split_benchmark
 from ultracat.engine.config import configure, parse_assignments
-from ultracat.testing import Script, check_benchmark
+from ultracat.testing import Script, Scripted, check_benchmark
 
 # Their commands name components that only their own packages supply.
 OF_PLUGINS = {ROOT / "docs/first-plugin.md", ROOT / "plugins/example/README.md"}
 # Runs of these are made, on a few items.
 QUICK = {"demo", "gsm8k", "arc_easy", "arc_challenge"}
-NEEDS_A_REAL_MODEL = re.compile(r"hf:|vllm:|openai:|transformers|Service|runs/|run\.folder")
+PLACEHOLDERS = {"MODEL": "openai:model", "URL": "http://127.0.0.1/v1"}
+# Python that needs a real model, or files of the reader's, is checked but not run.
+NOT_RUN = re.compile(r"transformers|Service|runs/|\.csv|\.jsonl")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def commands_in(text):
-    for line in text.replace("\\\n", " ").splitlines():
+    for line in text.replace("\\\n", " ").replace(" && ", "\n").splitlines():
         if found := re.match(r"\s*(?:[A-Z_]+=\S+ )*ultracat (.*)", line):
             words = shlex.split(re.split(r" [|>] ", found[1])[0], comments=True)
-            yield [{"MODEL": "openai:model"}.get(word, word) for word in words]
+            yield [PLACEHOLDERS.get(word, word) for word in words]
 
 
 def parsed(words):
@@ -125,8 +127,9 @@ def test_python(page, data):
             if isinstance(node, ast.Call) and re.fullmatch(r"ultracat\.\w+", ast.unparse(node.func)):
                 keywords = {word.arg: None for word in node.keywords if word.arg}
                 inspect.signature(getattr(ultracat, node.func.attr)).bind_partial(*node.args, **keywords)
-        if not NEEDS_A_REAL_MODEL.search(block.text) and page not in OF_PLUGINS:
-            exec(block.text, {"__name__": "example", "ultracat": ultracat})
+        if not NOT_RUN.search(block.text) and page not in OF_PLUGINS:
+            Scripted.script = Script(lambda prompt: "A", chat=True)
+            exec(re.sub(r'"(hf|vllm|openai):', '"scripted:', block.text), {"__name__": "example", "ultracat": ultracat})
 
 
 @each_page

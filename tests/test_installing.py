@@ -45,6 +45,7 @@ def test_the_base_install_runs_without_torch(shell, server):
     assert "ultracat" in installed and not installed & {"torch", "transformers", "vllm", "flask", "ray"}
     server.answer, model = solver(), shlex.join(server.flags)
     assert json.loads(shell(f"ultracat run {sums(20)} {model} --out a --json"))["results"][0]["score"] == 0.7
+    server.answer = lambda prompt: "Answer: A"
     assert json.loads(shell(f"ultracat run demo {model} --max-items 20 --json"))["results"][0]["items"] == 20
     assert "gsm8k.bank" in shell("ultracat list --check; ultracat show gsm8k; ultracat report a -o report.html")
     assert "sums" in Path("report.html").read_text()

@@ -41,8 +41,8 @@ def check_template(template: Given, extra: Mapping[str, Any] | None = None, text
         for chat in (False, True):
             prompt = one.render(Task(question), chat)
             if chat:
-                messages = isinstance(prompt, tuple) and all(isinstance(part, Message) for part in prompt)
-                require(messages and prompt and prompt[-1].role == "user", "a chat is messages that end with the user")
+                roles = [getattr(message, "role", None) for message in prompt]
+                require(all(roles) and roles[-1:] == ["user"], "a chat is messages that end with the user")
             else:
                 require(isinstance(prompt, str), "without `chat`, a prompt must be text")
             other = one.render(Task(second.question), chat)
