@@ -4,7 +4,7 @@ citation: Yue et al. 2023, arXiv 2311.16502
 category: vision
 tested_on: made-up rows
 caveat: >-
-  It needs a chat model that takes [images](images.md). A reply that names no option is wrong, where the authors'
+  It needs a chat model that takes images. A reply that names no option is wrong, where the authors'
   script guesses one at random.
 source: {name: mmmu, path: MMMU/MMMU}
 split: validation

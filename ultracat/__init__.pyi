@@ -58,6 +58,7 @@ from .data.requests import Token as Token
 from .data.requests import Trace as Trace
 from .data.requests import TraceRequest as TraceRequest
 from .data.requests import before_stop as before_stop
+from .data.requests import images_of as images_of
 from .data.results import Answer as Answer
 from .data.results import Estimate as Estimate
 from .data.results import Grade as Grade

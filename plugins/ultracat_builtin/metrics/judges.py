@@ -49,8 +49,8 @@ class _Judged(Metric):
         """The score, and the judge's words. It is reminded of the form once."""
         ending = f"Give your reasons briefly. Then end with {form}."
         text = f"{task} {_MATERIAL}\n\n{quoted(parts)}\n\n{ending}"
-        content = (*images, f"The images above belong to the question. {text}") if images else text
-        messages: tuple[Message, ...] = (Message("user", content),)
+        shown: tuple[str | Image, ...] = (*images, f"The images above belong to the question. {text}")
+        messages: tuple[Message, ...] = (Message("user", shown if images else text),)
         replies = []
 
         def score_in(reply: str) -> float | None:

@@ -1,7 +1,7 @@
 """Gives a request its images: the processor's tensors, and the tokens that stand for them."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +11,8 @@ from ultracat_builtin.backends.local.encoder import Encoder
 from ultracat_builtin.backends.local.vision import Vision
 from ultracat_builtin.backends.local.work import Generation, Scoring, shared_length
 
-Work = TypeVar("Work", Generation, Scoring)
 
-
-def expanded(work: Work, vision: Vision, encoder: Encoder) -> Work:
+def expanded(work: Generation | Scoring, vision: Vision, encoder: Encoder) -> Generation | Scoring:
     """A copy in which each image's mark has become its many tokens."""
     sight = work.sight
     assert sight is not None

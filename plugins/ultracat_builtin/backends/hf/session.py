@@ -12,7 +12,7 @@ import torch
 from ultracat import Reply, UserError
 from ultracat_builtin.backends.hf.backend import HuggingFace
 from ultracat_builtin.backends.hf.runtime import Finished, Runtime, prepared
-from ultracat_builtin.backends.hf.seeing import Work, expanded
+from ultracat_builtin.backends.hf.seeing import expanded
 from ultracat_builtin.backends.hf.weights import Borrowed, Saved
 from ultracat_builtin.backends.local.engine import Engine
 from ultracat_builtin.backends.local.work import Generation, Scored, Scoring
@@ -55,7 +55,7 @@ class Session(Engine):
         self._held.close()
         self.runtime = None
 
-    async def _answer(self, work: Work) -> Any:
+    async def _answer(self, work: Scoring | Generation) -> Any:
         if work.sight is None:
             return await self._submit(work)
         assert self.checkpoint.vision is not None

@@ -4,7 +4,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, PrivateAttr
 
-from ultracat import Backend, GenerationRequest, LikelihoodRequest, Prompt, Reply, Request, Size, Trace, TraceRequest
+from ultracat import (
+    Backend,
+    GenerationRequest,
+    LikelihoodRequest,
+    Prompt,
+    Reply,
+    Request,
+    Size,
+    Trace,
+    TraceRequest,
+    images_of,
+)
 
 if TYPE_CHECKING:
     from ultracat import Ints
@@ -64,7 +75,7 @@ class LocalModel(Backend):
         return self._opened.encoder.decode(self._tokens(request)[0].tolist())
 
     def size_of(self, request: Request) -> Size:
-        if not isinstance(request.prompt, str) and any(message.images for message in request.prompt):
+        if images_of(request.prompt):
             # Counting an image's tokens would take as long as preparing it.
             return super().size_of(request)
         prompt, options = self._tokens(request)

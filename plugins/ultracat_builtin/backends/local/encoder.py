@@ -10,7 +10,6 @@ import numpy as np
 
 from ultracat import (
     GenerationRequest,
-    Image,
     Ints,
     LikelihoodRequest,
     Prompt,
@@ -18,6 +17,7 @@ from ultracat import (
     Request,
     RequestError,
     UserError,
+    images_of,
 )
 from ultracat_builtin.backends.local.checkpoint import Checkpoint
 from ultracat_builtin.backends.local.work import Generation, Scoring, Sight, shared_length
@@ -124,7 +124,7 @@ class Encoder:
         return replace(request, max_tokens=min(request.max_tokens, max(1, self._window - prompt)))
 
     def _sight(self, request: Request, text: str) -> Sight | None:
-        if not (images := _images(request.prompt)):
+        if not (images := images_of(request.prompt)):
             return None
         tokens = self._encode([text])[0]
         started = self._started(tokens)
@@ -150,7 +150,7 @@ class Encoder:
     def _rendered(self, prompt: Prompt) -> str:
         if isinstance(prompt, str):
             return prompt
-        images, vision = _images(prompt), self._vision
+        images, vision = images_of(prompt), self._vision
         if vision is None:
             if images:
                 raise UserError(f"'{self._options.name}' takes no images")
@@ -194,10 +194,6 @@ class Encoder:
         encoded = self._encode([text, *(text + option for option in options)])
         context, *wholes = (_array(self._started(tokens)) for tokens in encoded)
         return context, wholes
-
-
-def _images(prompt: Prompt) -> tuple[Image, ...]:
-    return () if isinstance(prompt, str) else tuple(image for message in prompt for image in message.images)
 
 
 def _array(tokens: list[int]) -> Ints:

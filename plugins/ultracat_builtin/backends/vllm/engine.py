@@ -1,6 +1,7 @@
 """vLLM's asynchronous engine, given tokens. All requests share its one continuous batch."""
 
 import asyncio
+import contextlib
 import dataclasses
 import itertools
 import logging
@@ -149,24 +150,16 @@ class VllmEngine(Engine):
         return bool(np.abs(cached.logprobs - expected.logprobs).mean() < (1e-2 if self.dtype == "float32" else 0.25))
 
     async def _run(self, tokens: Ints, sight: Sight | None, **settings: Any) -> Any:
-        from vllm.inputs import tokens_input
-
-        if sight is None:
-            return await self._output(tokens_input(tokens.tolist()), settings)
-        async with self._seeing:
-            pictures = await asyncio.to_thread(decoded, sight.images)
-            # vLLM's own processor expands the marks.
-            prompt = {"prompt_token_ids": tokens.tolist(), "multi_modal_data": {"image": pictures}}
-            return await self._output(prompt, settings)
-
-    async def _output(self, prompt: Any, settings: dict[str, Any]) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         settings = {"max_tokens": 1, "temperature": 0, "detokenize": False, **settings}
         try:
             parameters = SamplingParams(output_kind=RequestOutputKind.FINAL_ONLY, **settings)
-            stream = self.llm.generate(prompt, parameters, str(next(self._numbers)))
-            output = [one async for one in stream][-1]
+            async with self._seeing if sight else contextlib.nullcontext():
+                stream = self.llm.generate(await self._input(tokens, sight), parameters, str(next(self._numbers)))
+                output = [one async for one in stream][-1]
+        except RequestError:
+            raise
         except Exception as error:
             too_long = "maximum model length" in str(error.__cause__ or error)
             kind = UserError if not self.healthy() else PromptTooLongError if too_long else RequestError
@@ -175,6 +168,16 @@ class VllmEngine(Engine):
             raise TransientError(f"vLLM gave up on the reply ({reason})")
         self.cached_tokens += output.num_cached_tokens or 0
         return output
+
+    async def _input(self, tokens: Ints, sight: Sight | None) -> Any:
+        from vllm.inputs import tokens_input
+
+        if sight is None:
+            return tokens_input(tokens.tolist())
+        pictures = await asyncio.to_thread(decoded, sight.images)
+        # vLLM's own processor expands the marks.
+        prompt = {"prompt_token_ids": tokens.tolist(), "multi_modal_data": {"image": pictures}}
+        return (await self.llm.renderer.render_cmpl_async([prompt]))[0]
 
 
 def _scored(places: list[Any], tokens: list[int], top: int) -> Scored:
