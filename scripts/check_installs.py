@@ -32,7 +32,7 @@ def check(installer: str, source: str, plugin: str, folder: Path) -> None:
     for flags in ([], ["--adaptive"]):
         run = call(folder / "bin/ultracat", "run", "roman", "--model", "tally:expert", "--json", *flags, folder=folder)
         result = json.loads(run)["results"][0]
-        if not result["low"] <= 1 <= result["high"] + 0.05:
+        if result["score"] < 0.99:
             sys.exit(f"A model that is always right got {result}")
         print(f"{installer}, {source}: {result['score']:.3f} from {result['items']} items", flush=True)
 
