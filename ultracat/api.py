@@ -107,6 +107,14 @@ def simulate(*sources: File, **settings: Any) -> Simulation:
     return run_simulation(_paths(sources), config)
 
 
+def describe(name: File, **columns: Any) -> list[dict[str, Any]]:
+    """Every component of that name, a file of questions, or "settings": its protocols or options."""
+    from ultracat.engine import describing
+    from ultracat.serve.config import ServeConfig
+
+    return describing.describe(str(name), {"serve": ServeConfig}, columns)
+
+
 def _configured(benchmarks: Sequence[Any], model: Any, tokenizer: Any, settings: Mapping[str, Any]) -> RunConfig:
     flat = [one for given in benchmarks for one in (given if isinstance(given, list | tuple) else [given])]
     if tokenizer is not None:

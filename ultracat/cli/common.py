@@ -1,9 +1,12 @@
 """Options and output that several commands share."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from ultracat.data.results import Run
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -40,6 +43,13 @@ def spending_options(command: Command) -> Command:
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were typed, so that the others do not override a run file."""
     return {name: value for name, value in flags.items() if value is not None}
+
+
+def show_run(run: "Run", as_json: bool) -> None:
+    from ultracat.display.results import print_run, print_run_notes
+
+    (print_json if as_json else print_run)(run)
+    print_run_notes(run)
 
 
 def print_json(content: object) -> None:

@@ -1,4 +1,3 @@
-import sys
 from typing import Any
 
 import click
@@ -44,6 +43,7 @@ def duel(
       ultracat duel gsm8k --model openai:gpt-4o --model openai:gpt-4o-mini
       ultracat duel arc_challenge --model hf:./step-1000 --model hf:./step-2000 --margin 1
     """
+    from ultracat.cli.resuming import Resumption
     from ultracat.display.comparisons import print_duel, print_duel_notes
     from ultracat.display.console import money, say
     from ultracat.display.progress import ProgressDisplay
@@ -56,32 +56,10 @@ def duel(
     servers = dict(zip(["base_url"] if len(urls) == 1 else ["a.base_url", "b.base_url"], urls, strict=False))
     configs, rules = configure_duel(benchmark, models, {**given(flags), **servers, **parse_assignments(assignments)})
     display = ProgressDisplay()
-
-    def how_to_resume() -> str:
-        if display.progress is None:
-            return ""
-        return f"Finished items are saved. To go on, repeat the command with --out {display.progress.folder}"
-
-    try:
-        with display:
-            outcome = wait_for(hold_duel(configs, rules, display.watch))
-    except KeyboardInterrupt:
-        say(f"Interrupted. {how_to_resume()}")
-        sys.exit(130)
-    except (UserError, OSError) as error:
-        if display.progress and display.progress.done:
-            error.add_note(how_to_resume())
-        raise
-    if as_json:
-        print_json(outcome)
-    else:
-        print_duel(outcome)
+    with Resumption(configs, display=display.watch) as resumption, display:
+        outcome = wait_for(hold_duel(configs, rules, resumption.watch))
+    (print_json if as_json else print_duel)(outcome)
     print_duel_notes(outcome)
     if outcome.cost is not None:
         say(f"Cost: {money(outcome.cost)}.")
-    if outcome.budget_reached:
-        say(f"Stopped at the budget. {how_to_resume()} and a higher --budget.", "bold yellow")
-        sys.exit(1)
-    if not outcome.complete:
-        say(f"Some items failed; the interval allows for them being right or wrong. {how_to_resume()}", "bold red")
-        sys.exit(1)
+    resumption.exit_unless_complete(outcome)

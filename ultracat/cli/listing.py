@@ -1,19 +1,8 @@
 import dataclasses
-import importlib.util
-import re
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from ultracat.cli.common import json_option, print_json
-from ultracat.errors import UserError
-
-if TYPE_CHECKING:
-    from ultracat.registry import Entry
-
-# A benchmark's description or a template's opening comment, without parsing either file.
-_SUMMARY = re.compile(r"""^description:[ ]*["']?(.*?)["']?$|\A\{#-?\s*(.*?)\s*(?:-?#\}|$)""", re.MULTILINE)
 
 
 @click.command("list", short_help="List benchmarks, other components and plugins.")
@@ -29,15 +18,11 @@ def list_components(kind: str | None, check: bool, as_json: bool) -> None:
       ultracat list benchmarks
       ultracat list plugins --check
     """
-    from ultracat.registry import KINDS, OFF_VARIABLE, installed
+    from ultracat import listing
+    from ultracat.registry import OFF_VARIABLE, installed
 
-    registry, rows = installed(), []
-    for one in KINDS if kind in (None, "plugins") else [str(kind)]:
-        for entry in registry.entries(one):
-            facts = {"name": entry.name, "kind": one, "plugin": entry.plugin, "version": entry.version}
-            rows.append({**facts, "summary": _summary_or_problem(entry, check)})
-        registry.report_clashes(one)
-    plugins = sorted(registry.plugins.values(), key=lambda plugin: plugin.name)
+    rows = listing.list_components(None if kind == "plugins" else kind, check=check)
+    plugins = sorted(installed().plugins.values(), key=lambda plugin: plugin.name)
     if as_json:
         print_json({"components": rows, "plugins": list(map(dataclasses.asdict, plugins))})
     else:
@@ -56,40 +41,3 @@ def list_components(kind: str | None, check: bool, as_json: bool) -> None:
                 say(f"Switched off by {OFF_VARIABLE}: {', '.join(off)}")
     if check and any(plugin.problems for plugin in plugins):
         raise SystemExit(1)
-
-
-def _summary_or_problem(entry: "Entry", check: bool) -> str:
-    from ultracat.registry import installed
-
-    try:
-        if check:
-            from ultracat.engine.describing import try_out
-
-            try_out(entry)
-        return summary(entry)
-    except (UserError, OSError, UnicodeDecodeError) as error:
-        installed().plugins[entry.plugin].report(f"has an unusable component: {error}")
-        return f"Unusable: {error}"
-
-
-def summary(entry: "Entry") -> str:
-    if isinstance(entry.source, str) and (line := _docstring_without_import(entry.source)):
-        return line
-    source = entry.load()
-    if isinstance(source, Path):
-        found = _SUMMARY.search(source.read_text(encoding="utf-8-sig"))
-        return (found[1] or found[2] or "") if found else ""
-    return str(source.__doc__ or "").strip().partition("\n")[0]
-
-
-def _docstring_without_import(source: str) -> str | None:
-    """Importing every component would take several times as long as the rest of the command."""
-    module, _, name = source.partition(":")
-    try:
-        spec = importlib.util.find_spec(module)
-        text = Path(spec.origin).read_text(encoding="utf-8") if spec and spec.origin else ""
-    except (Exception, SystemExit):
-        # Loading it names the cause.
-        return None
-    found = re.search(rf'\nclass {re.escape(name)}\(.*\):\s+"""\s*(.+?)(?:"""|\n)', text)
-    return found[1] if found else None

@@ -1,5 +1,3 @@
-import shlex
-import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,10 +9,10 @@ from ultracat.cli.common import (
     judge_option,
     print_json,
     set_option,
+    show_run,
     spending_options,
     testing_options,
 )
-from ultracat.errors import UserError
 
 if TYPE_CHECKING:
     from ultracat.engine.config import RunConfig
@@ -48,10 +46,8 @@ def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, p
       ultracat run questions.csv --model openai:gpt-4o --price 2.5,10 --preview
       ultracat run my-run.yaml --set shots=3
     """
-    from ultracat.display.console import say
+    from ultracat.cli.resuming import Resumption
     from ultracat.display.progress import ProgressDisplay
-    from ultracat.display.results import print_run, print_run_notes
-    from ultracat.engine.building import build_backend
     from ultracat.engine.config import configure, parse_assignments
     from ultracat.engine.runner import execute
     from ultracat.engine.waiting import wait_for
@@ -60,40 +56,11 @@ def run(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, p
     if preview:
         _preview(config, as_json)
         return
-    backends = [build_backend(choice) for choice in (config.model, config.judge) if choice]
     display = ProgressDisplay()
-
-    def how_to_resume() -> str:
-        folder = ["--out", display.progress.folder] if display.progress and not config.out else []
-        arguments = sys.argv[1:]
-        for backend in backends:
-            arguments = list(map(backend.redact, arguments))
-        return f"Finished items are saved. To go on, run:\n  {shlex.join(['ultracat', *arguments, *folder])}"
-
-    try:
-        with display:
-            outcome = wait_for(execute(config, display.watch))
-    except KeyboardInterrupt:
-        say(f"Interrupted. {how_to_resume() if display.progress else ''}")
-        sys.exit(130)
-    except (UserError, OSError) as error:
-        if display.progress and display.progress.done > display.progress.errors:
-            error.add_note(how_to_resume())
-        raise
-    if as_json:
-        print_json(outcome)
-    else:
-        print_run(outcome)
-    print_run_notes(outcome)
-    if outcome.budget_reached:
-        say(
-            f"Stopped at the budget. {how_to_resume()}\nwith a higher --budget, which counts what is spent.",
-            "bold yellow",
-        )
-        sys.exit(1)
-    if not outcome.complete:
-        say(f"The result is incomplete; errors.jsonl has the causes. {how_to_resume()}", "bold red")
-        sys.exit(1)
+    with Resumption([config], display=display.watch) as resumption, display:
+        outcome = wait_for(execute(config, resumption.watch))
+    show_run(outcome, as_json)
+    resumption.exit_unless_complete(outcome)
 
 
 def _preview(config: "RunConfig", as_json: bool) -> None:

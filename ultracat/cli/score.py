@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ultracat.cli.common import exclude_option, given, json_option, judge_option, print_json, set_option
+from ultracat.cli.common import exclude_option, given, json_option, judge_option, set_option, show_run
 
 
 @click.command(short_help="Grade outputs made elsewhere, or a run again.")
@@ -25,13 +25,8 @@ def score(target: str, outputs: str | None, assignments: tuple[str, ...], as_jso
       ultracat score runs/my-run --set postprocessors=first_line,number
     """
     from ultracat import api
-    from ultracat.display.results import print_run, print_run_notes
     from ultracat.engine.config import parse_assignments
 
     outcome = api.score(target, outputs, **{**given(flags), **parse_assignments(assignments)})
-    if as_json:
-        print_json(outcome)
-    else:
-        print_run(outcome)
-    print_run_notes(outcome)
+    show_run(outcome, as_json)
     sys.exit(not outcome.complete)

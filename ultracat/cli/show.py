@@ -24,17 +24,16 @@ def show(name: str, assignments: tuple[str, ...], as_json: bool) -> None:
       ultracat show ./my-benchmark
       ultracat show questions.csv --set answer=Result
     """
+    from ultracat.api import describe
     from ultracat.display.components import print_description
     from ultracat.engine.building import is_file
     from ultracat.engine.config import parse_assignments
-    from ultracat.engine.describing import describe
-    from ultracat.serve.config import ServeConfig
     from ultracat.store.bank_file import read_bank
 
     if not is_file(name) and (Path(name).is_file() or name.endswith(".bank")):
         show_bank(read_bank(name), as_json, with_items=True)
         return
-    descriptions = describe(name, {"serve": ServeConfig}, parse_assignments(assignments))
+    descriptions = describe(name, **parse_assignments(assignments))
     if as_json:
         print_json({"components": descriptions})
     else:

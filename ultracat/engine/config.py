@@ -12,9 +12,10 @@ from ultracat.components.backend import Backend
 from ultracat.components.benchmark import Protocol
 from ultracat.components.options import Choice, Choices, Names, Options, validate
 from ultracat.engine.building import backend_class, find_suite, is_yaml, split_benchmark
+from ultracat.engine.run_file import in_usual_case
 from ultracat.errors import UserError, unknown
 from ultracat.registry import installed
-from ultracat.store.files import parse_yaml, read_yaml
+from ultracat.store.files import TEXT_SETTINGS, parse_yaml, read_yaml
 
 # Keys that change a benchmark itself, not only its protocol.
 SOURCE_KEYS = ("source", "split", "shot_split")
@@ -99,7 +100,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set takes KEY=VALUE, not '{assignment}'")
-        values[key.strip()] = _parse_value(text)
+        value = _parse_value(text)
+        as_typed = isinstance(value, float) and key.strip().rpartition(".")[2] in TEXT_SETTINGS
+        values[key.strip()] = text if as_typed else value
     return values
 
 
@@ -156,7 +159,7 @@ def _read_run_file(target: str) -> Mapping[str, Any] | None:
     content = read_yaml(Path(target))
     if not isinstance(content, Mapping):
         raise UserError(f"{target} must hold settings such as `benchmarks:` and `model:`")
-    return None if content.keys() & {"protocols", "include"} else content
+    return None if content.keys() & {"protocols", "include"} else in_usual_case(content, target)
 
 
 def _distribute(settings: dict[str, Any]) -> None:

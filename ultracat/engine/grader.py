@@ -24,6 +24,8 @@ class Grader:
     def __init__(self, job: Job, model_level: Sequence[Choice] | None) -> None:
         self.job = job
         self.samples = job.protocol.samples
+        # The kind and name of each metric and shared component.
+        self.opened: set[tuple[str, str]] = set()
         self._chains: dict[str, Chain] = {}
         self._metrics: dict[str, dict[str, tuple[Metric, Choice]]] = {}
         self._built: dict[str, Metric] = {}
@@ -48,17 +50,21 @@ class Grader:
         self.metrics = {name: metric for name, (metric, _) in self._metrics[""].items()}
 
     async def open(self, workshop: Workshop) -> None:
-        self.component = workshop.component
         self._workshop = workshop
         wanted = self.job.protocol.subjects
         for subject, own in self._metrics.items():
             for _, choice in own.values() if not (subject and wanted) or subject in wanted else ():
                 await self.scorer(choice)
 
+    async def component(self, kind: str, choice: Choice) -> Any:
+        self.opened.add((kind, choice.name))
+        return await self._workshop.component(kind, choice)
+
     async def scorer(self, metric: Choice) -> Scorer:
         key = metric.model_dump_json()
         if key not in self._scorers:
             built = self._metric(metric)
+            self.opened.add(("metrics", metric.name))
             self._workshop.stack.push_async_callback(built.close)
             asked = self._asked_for_judge
             await built.open(self)

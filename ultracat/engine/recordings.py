@@ -109,12 +109,15 @@ def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool)
         measured = manifest["measured"]["benchmarks"][key]
         for setting in (name for name in first if name != "postprocessors" and measured.get(name) != first[name]):
             raise UserError(f"{folder} and {folders[0]} differ in {setting}, so their scores do not mix")
-        row = {}
+        row, unscored = {}, False
         for record in read_records(folder):
+            unscored |= f"{record.benchmark}:{record.protocol}" == key and record.score is None
             if f"{record.benchmark}:{record.protocol}" == key and record.score is not None:
                 entry = len(columns), int(record.content_hash, 16), record.subject, record.points
                 row[columns.setdefault(record.id, entry)[0]] = record.score
                 metric = next(iter(record.scores))
+        if unscored and not row:
+            raise UserError(f"{folder} has no score for each item: its main metric is computed over all of them")
         if not row or (whole_runs and len(row) < measured["total"]):
             raise UserError(f"{folder} holds {len(row):,} of {measured['total']:,} items. Finish the run first.")
         rows.append(row)

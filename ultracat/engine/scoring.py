@@ -148,6 +148,7 @@ def _check_regradable(settings: Mapping[str, Any], benchmarks: set[str], place: 
             "out",
             "suite",
             "concurrency",
+            "budget",
             "exclude",
             "judge",
             "allow_self_judge",

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ultracat.components.options import Choice, Choices, Numbers
 from ultracat.data.results import Replay, Simulation
-from ultracat.engine.building import build
+from ultracat.engine.building import build, find_benchmark
 from ultracat.engine.config import Testing
 from ultracat.engine.job import resolve
 from ultracat.engine.recordings import read_recording
@@ -67,7 +67,11 @@ def _bank(recording: Recording, path: Path | None) -> Bank | None:
     known = any(entry.name == recording.benchmark for entry in installed().entries("benchmarks"))
     if path is None and known:
         protocol = str(recording.protocol).removesuffix("+custom")
-        path = resolve(Choice(name=f"{recording.benchmark}:{protocol}"), None).bank_path
+        # An imported run names the other tool as its protocol.
+        own = protocol in find_benchmark(str(recording.benchmark))[0].protocols
+        path = resolve(
+            Choice(name=f"{recording.benchmark}:{protocol}" if own else str(recording.benchmark)), None
+        ).bank_path
     if path is None:
         log.warning("No bank was given, so the items are sampled without one.")
         return None

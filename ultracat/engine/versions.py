@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from importlib import metadata
 from typing import Any
 
-from ultracat.components.options import Choice
 from ultracat.engine.building import components_of, split_benchmark
 from ultracat.engine.config import RunConfig
 from ultracat.engine.pipeline import Pipeline
@@ -49,8 +48,7 @@ def _used(config: RunConfig, sittings: Sequence[Sitting]) -> Iterator[tuple[str,
         if measured["judge"] and config.judge:
             yield "backends", config.judge.name
         # Metrics ask for other metrics and for sandboxes as they open.
-        yield from (("metrics", Choice.model_validate_json(key).name) for key in grader._scorers)
-        yield from ((kind, Choice.model_validate_json(key).name) for kind, key in grader._workshop._components)
+        yield from grader.opened
 
 
 def _version(package: str) -> str | None:

@@ -107,7 +107,9 @@ def _prices_by_run(prices: Mapping[str, Price], runs: Sequence[StoredRun]) -> di
     known = {name for own in names.values() for name in own}
     for model in prices.keys() - known:
         raise UserError(f"in the prices: {unknown('model', model, known)}")
-    return {run: prices[name] for run, own in names.items() for name in reversed(own) if name in prices}
+    paid = {run.name: run.manifest["config"]["model"].get("price") for run in runs}
+    stored = {name: (price["input"], price["output"]) for name, price in paid.items() if isinstance(price, dict)}
+    return stored | {run: prices[name] for run, own in names.items() for name in reversed(own) if name in prices}
 
 
 def _holds(bank: Bank, board: Board) -> bool:

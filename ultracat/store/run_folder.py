@@ -119,7 +119,7 @@ class RunFolder:
         """Write the manifest, unless the folder holds a measurement of something else."""
         items = self.path / "items.jsonl"
         if (self.path / "run.json").exists():
-            stored = read_manifest(self.path)["measured"]
+            stored = read_manifest(self.path)
             if items.exists() and items.stat().st_size:
                 self._refuse_changes(stored)
         elif any((self.path / name).exists() for name in ("items.jsonl", "errors.jsonl", "results.json")):
@@ -129,11 +129,26 @@ class RunFolder:
     def _refuse_changes(self, stored: dict[str, Any]) -> None:
         measured = self._manifest["measured"]
         # Benchmarks may be added or left out; those left out keep their entry for next time.
-        measured["benchmarks"] = {**stored["benchmarks"], **measured["benchmarks"]}
-        changes = list(_differences(stored, measured, ""))
+        measured["benchmarks"] = {**stored["measured"]["benchmarks"], **measured["benchmarks"]}
+        before, now = _scoring_plugins(stored), _scoring_plugins(self._manifest)
+        changes = list(_differences(stored["measured"], measured, ""))
+        changes += _differences(
+            {name: before[name] for name in before if name in now},
+            {name: now[name] for name in before if name in now},
+            "",
+        )
         if changes:
             listed = "".join(f"\n  {change}" for change in changes[:8])
             raise UserError(f"{self.path} holds a different measurement:{listed}\nChoose another folder with --out.")
+
+
+def _scoring_plugins(manifest: dict[str, Any]) -> dict[str, str]:
+    """Another release of somebody's metric or prompt may measure something else, and nothing else would show it."""
+    return {
+        f"the version of {one['plugin']}": one["version"]
+        for one in manifest.get("versions", {}).get("components", ())
+        if one["plugin"] != "ultracat" and one["kind"] in ("templates", "strategies", "postprocessors", "metrics")
+    }
 
 
 def _differences(old: Any, new: Any, name: str) -> Iterator[str]:

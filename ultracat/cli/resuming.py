@@ -1,0 +1,63 @@
+"""Tells how to go on, however a command that asks a model comes to stop."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import Protocol, Self
+
+from ultracat.display.console import say
+from ultracat.engine.building import build_backend
+from ultracat.engine.config import RunConfig
+from ultracat.engine.loop import Progress, Watcher
+from ultracat.errors import UserError
+
+
+class _Outcome(Protocol):
+    @property
+    def complete(self) -> bool: ...
+
+    @property
+    def budget_reached(self) -> bool: ...
+
+
+class Resumption:
+    def __init__(
+        self, configs: Sequence[RunConfig], saved: str = "Finished items are saved.", display: Watcher | None = None
+    ) -> None:
+        self._backends = [build_backend(one) for config in configs for one in (config.model, config.judge) if one]
+        self._names_folder = configs[0].out is not None
+        self._saved = saved
+        self._display = display
+        self._progress: Progress | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        progress = self._progress
+        if isinstance(error, KeyboardInterrupt):
+            say(f"Interrupted. {self._advice()}")
+            sys.exit(130)
+        if isinstance(error, UserError | OSError) and progress and progress.done > progress.errors:
+            error.add_note(self._advice())
+
+    def watch(self, progress: Progress) -> None:
+        self._progress = progress
+        if self._display is not None:
+            self._display(progress)
+
+    def exit_unless_complete(self, outcome: _Outcome) -> None:
+        if outcome.budget_reached:
+            say(f"Stopped at the budget. {self._advice(' with a higher --budget')}", "bold yellow")
+        elif not outcome.complete:
+            say(f"The result is incomplete; errors.jsonl has the causes. {self._advice()}", "bold red")
+        if not outcome.complete:
+            sys.exit(1)
+
+    def _advice(self, change: str = "") -> str:
+        if self._progress is None:
+            return ""
+        arguments = [*sys.argv[1:], *(() if self._names_folder else ("--out", self._progress.folder))]
+        for backend in self._backends:
+            arguments = list(map(backend.redact, arguments))
+        return f"{self._saved} To go on, run{change and ' this'}{change}:\n  {shlex.join(['ultracat', *arguments])}"
