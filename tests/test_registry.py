@@ -88,6 +88,11 @@ def test_a_third_party_metric_lists_shows_and_runs_beside_broken_plugins(install
     names = "openai table pass_at_k lenient reasoning chat_wrapper number all question_answer"
     assert {one["name"] for one in used} == set(names.split())
 
+    about = Path("site/kind-1.2.dist-info/METADATA")
+    about.write_text(about.read_text().replace("1.2", "1.3"))
+    refusal = cli("run", sums(5), *server.flags, "--set", metrics, "--out", "out", status=2).stderr
+    assert "the version of kind was '1.2', is now '1.3'" in refusal
+
 
 def test_a_check_loads_what_a_listing_only_reads(install):
     assert cli_json("list", "--check")["components"] == cli_json("list")["components"]

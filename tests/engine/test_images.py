@@ -17,7 +17,7 @@ import ultracat
 from drawing import COLOURS, colour_of, colours, data_url, drawn, saved
 from fake_server import failure
 from serving import Served
-from support import Script, rows_of
+from support import Script, rows_of, sums
 from ultracat import Image, Item, Question, Target, Task, UserError
 from ultracat.components.options import Choice
 from ultracat.engine.building import build_template
@@ -75,6 +75,24 @@ def test_the_audit_tells_items_apart_by_their_pictures():
     cells = [data_url(drawn(colour)) for colour in ("red", "green", "blue", "red")]
     findings = ultracat.audit_benchmark(colours(cells, "What colour is the circle in the figure above?")).findings
     assert [(finding.kind, finding.items) for finding in findings] == [("duplicate", ("0", "3"))]
+
+
+def test_the_audit_reads_files_and_shows_them_to_its_model(server):
+    Path("red.png").write_bytes(RED.content)
+    server.answer = lambda content: f"It is {looking(content)}.\nVerdict: unsolvable"
+    audit = ultracat.audit_benchmark(colours(["red.png"]), model={"name": "openai:fake", "base_url": server.url})
+    assert "It is red." in audit.findings[0].reason
+
+
+def test_a_function_gets_images_among_its_messages():
+    run = ultracat.run(colours(), model=lambda messages: looking(messages[-1]["content"]), progress=False)
+    assert run.results[0].score == 1
+
+
+def test_a_judge_without_sight_is_refused(server):
+    Script(lambda prompt: "[[10]]", chat=True).run(sums(1))
+    with pytest.raises(UserError, match="the judge 'model' takes none"):
+        ultracat.run(colours(metrics="judge_rating"), **server.settings, judge="scripted:model")
 
 
 def test_a_rating_judge_sees_the_picture(server):

@@ -10,7 +10,7 @@ from typing import Any
 
 from ultracat.audit.findings import Entry, Finding, quoted
 from ultracat.components.options import Choice
-from ultracat.data.requests import Message, Task
+from ultracat.data.requests import Task
 from ultracat.engine.building import build_template
 from ultracat.engine.judge import Judge
 from ultracat.errors import RequestError
@@ -28,9 +28,10 @@ async def model_pass(entries: Sequence[Entry], model: Choice) -> tuple[list[Find
 
     async def work(judge: Judge) -> None:
         for at, entry in waiting:
-            prompt = template.render(Task(entry.item.question), chat=False)
+            prompt = template.render(Task(entry.item.question), chat=True)
+            assert not isinstance(prompt, str)
             try:
-                verdict = read_verdict(await judge.ask((Message("user", str(prompt)),), _MAX_TOKENS))
+                verdict = read_verdict(await judge.ask(prompt, _MAX_TOKENS))
             except RequestError:
                 counts["errors"] += 1
                 continue

@@ -69,7 +69,7 @@ def _all(entries: Iterable[Entry], name: str) -> list[Entry]:
 
 def _split(job: Job, split: str, shots: Sequence[str]) -> Iterator[Entry]:
     loader = build("loaders", job.benchmark.source)
-    normaliser = Normaliser(job.benchmark.fields_of(job.protocol), False, loader.text)
+    normaliser = Normaliser(job.benchmark.fields_of(job.protocol), False, loader.text, job.folder)
     known, wanted = job.benchmark.subjects, job.protocol.subjects
     for name in set(wanted or ()) - set(known) if known else ():
         raise UserError(f"{job.name}: {unknown('subject', name, known)}")

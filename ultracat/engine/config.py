@@ -16,6 +16,7 @@ from ultracat.engine.run_file import in_usual_case
 from ultracat.errors import UserError, unknown
 from ultracat.registry import installed
 from ultracat.store.files import TEXT_SETTINGS, parse_yaml, read_yaml
+from ultracat.store.sheets import is_table
 
 # Keys that change a benchmark itself, not only its protocol.
 SOURCE_KEYS = ("source", "split", "shot_split")
@@ -187,6 +188,10 @@ def _distribute(settings: dict[str, Any]) -> None:
         {**merge(merge(shared, merge_dotted({}, choice.options)), own.get(name, {})), "name": choice.name}
         for choice, name in zip(choices, names, strict=True)
     ]
+    # A file of questions is refused for a faulty row, unless that row is on the list.
+    for one in settings["benchmarks"] if settings.get("exclude") else ():
+        if is_table(split_benchmark(one["name"])[1]):
+            one["exclude"] = str(settings["exclude"])
 
 
 def _with_suites_unfolded(choices: list[Choice], settings: dict[str, Any]) -> list[Choice]:

@@ -93,7 +93,7 @@ def _benchmark(spec: str, columns: Mapping[str, Any] | None = None) -> dict[str,
 def _first_question(job: Job) -> str:
     item = job.items[0]
     prompt = Prompter(job, 0).request(Task(item.question)).prompt
-    text = prompt if isinstance(prompt, str) else "\n\n".join(str(message.content) for message in prompt)
+    text = prompt if isinstance(prompt, str) else "\n\n".join(message.text for message in prompt)
     return f"\nThe first prompt under {job.protocol_name}:\n\n{text}\n\nKey: {' or '.join(item.target.answers)}\n"
 
 

@@ -114,7 +114,9 @@ def resolve(choice: Choice, model: ModelInfo | None) -> Job:
     """Pick the protocol that was named or that suits the model, and apply the user's settings."""
     name, source, named = split_benchmark(choice.name)
     options = choice.options
-    benchmark, folder = find_benchmark(source, {role: options.pop(role) for role in ROLES if role in options})
+    benchmark, folder = find_benchmark(
+        source, {role: options.pop(role) for role in (*ROLES, "exclude") if role in options}
+    )
     return job_of(name, benchmark, folder, named, options, model)
 
 

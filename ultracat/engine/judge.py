@@ -55,6 +55,8 @@ class Judge:
         self, messages: tuple[Message, ...], max_tokens: int, usable: Callable[[str], bool] = bool
     ) -> str | None:
         """The reply without its reasoning, or None if it was cut off. One of no use is asked anew next time."""
+        if any(message.images for message in messages) and not self.caller.backend.takes_images():
+            raise UserError(f"these items have images, and the judge '{self.caller.backend.name}' takes none")
         try:
             request = GenerationRequest(messages, max_tokens)
             reply, _ = await self.caller.call(request, lambda reply: usable(self._text(reply) or ""))

@@ -75,10 +75,10 @@ class Pipeline:
     async def evaluate(self, item: Item, round_number: int, chance: float | None) -> Record:
         question = item.question
         if self.job.protocol.samples == 1:
-            tries = [await self._solve(question, 0)]
+            tries = [await self.solve(question, 0)]
         else:
             samples = range(self.job.protocol.samples)
-            tries = await asyncio.gather(*(self._solve(question, sample) for sample in samples))
+            tries = await asyncio.gather(*(self.solve(question, sample) for sample in samples))
         steps = [step for _, taken in tries for step in taken]
         first = tries[0][0].request
         options = self._prompter.options(question) if isinstance(first, LikelihoodRequest) else ()
@@ -98,7 +98,7 @@ class Pipeline:
             steps=steps if len(steps) > len(tries) else None,
         )
 
-    async def _solve(self, question: Question, sample: int) -> tuple[Step, list[Step]]:
+    async def solve(self, question: Question, sample: int) -> tuple[Step, list[Step]]:
         """The step to grade, and all the steps taken."""
         steps: list[Step] = []
 

@@ -71,7 +71,7 @@ class _Rehearsal(Caller):
     async def requests_of(self, pipeline: Pipeline, item: Item) -> list[tuple[Request, Size]]:
         self.sent = []
         for sample in range(pipeline.job.protocol.samples):
-            await pipeline._solve(item.question, sample)
+            await pipeline.solve(item.question, sample)
         return self.sent
 
 

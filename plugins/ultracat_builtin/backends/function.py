@@ -72,6 +72,9 @@ class Function(Backend):
         text, stopped = before_stop(reply.text, request.stop)
         return replace(reply, text=text, cut_off=reply.cut_off and not stopped)
 
+    def takes_images(self) -> bool:
+        return next(iter(self._parameters), None) == "messages"
+
     def measured(self) -> dict[str, Any]:
         """With its code, so that a run is not resumed with another function of the same name."""
         code = getattr(_unwrapped(self.in_memory), "__code__", None)
@@ -82,7 +85,7 @@ class Function(Backend):
         return [f"Warning: the protocol samples, and {self.name} takes no `temperature`."] * self._ignored_temperature
 
     def _argument(self, prompt: Prompt) -> Any:
-        if next(iter(self._parameters), None) == "messages":
+        if self.takes_images():
             return wire.messages((Message("user", prompt),) if isinstance(prompt, str) else prompt)
         if isinstance(prompt, str):
             return prompt

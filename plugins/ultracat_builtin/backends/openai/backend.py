@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import Field, PrivateAttr, SecretStr, field_serializer, field_validator
 
-from ultracat import Backend, GenerationRequest, LikelihoodRequest, ModelInfo, Prompt, Reply, UserError
+from ultracat import Backend, GenerationRequest, LikelihoodRequest, ModelInfo, Prompt, Reply, Request, Size, UserError
 from ultracat_builtin.backends.openai import wire
 from ultracat_builtin.backends.remote.endpoint import key_in
 
@@ -90,6 +91,9 @@ class OpenAI(Backend):
             raise UserError("set OPENAI_API_KEY, or name another server with --base-url")
         transport = Transport(self.base_url, headers, self.timeout, self.redact)
         self._api = Api(transport, self.requests_per_minute, self.tokens_per_minute)
+        return await self.peek()
+
+    async def peek(self) -> ModelInfo:
         assumed = None if self.chat else True
         return ModelInfo(chat=self.chat, likelihood=assumed if self.logprobs is None else self.logprobs)
 
@@ -98,11 +102,8 @@ class OpenAI(Backend):
             await self._api.transport.close()
 
     async def generate(self, request: GenerationRequest) -> Reply:
-        prompt = request.prompt
-        if isinstance(prompt, str) and self.text_as_chat:
-            self._sent_text_as_chat = True
-            prompt = wire.as_chat(prompt)
-        route, body = self._addressed(self.with_system(prompt))
+        self._sent_text_as_chat |= self.text_as_chat and isinstance(request.prompt, str)
+        route, body = self._addressed(self.as_sent(request))
         if self._is_reasoning:
             body["max_completion_tokens"] = request.max_tokens + self.reasoning_tokens
             if request.temperature:
@@ -129,6 +130,18 @@ class OpenAI(Backend):
     def takes_images(self) -> bool:
         """The API has no way to ask. A server that takes none says so at the first request."""
         return self.chat
+
+    def as_sent(self, request: Request) -> Prompt:
+        prompt = request.prompt
+        as_chat = self.text_as_chat and isinstance(request, GenerationRequest)
+        return self.with_system(wire.as_chat(prompt) if as_chat and isinstance(prompt, str) else prompt)
+
+    def size_of(self, request: Request) -> Size:
+        size = super().size_of(request)
+        if isinstance(request, LikelihoodRequest):
+            # The context goes alone, and again with each option.
+            return Size(size.prompt + len(request.options) * super().size_of(replace(request, options=())).prompt, 0)
+        return size._replace(longest_reply=size.longest_reply + self.reasoning_tokens * self._is_reasoning)
 
     def private_settings(self) -> Any:
         return [self.base_url, self._headers(), self.extra_body]
