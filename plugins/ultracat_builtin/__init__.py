@@ -167,7 +167,7 @@ def ultracat_backends(register: Register) -> None:
     _classes(
         register,
         "backends",
-        function="function:Function",
+        function="function.backend:Function",
         hf="hf.backend:HuggingFace",
         vllm="vllm.backend:Vllm",
         openai="openai.backend:OpenAI",
