@@ -114,6 +114,8 @@ class Registry:
                     self._register(point.load(), plugin, f"{name}:{point.name}")
             except (Exception, SystemExit) as error:
                 plugin.report(f"was skipped, as it failed to load: {error!r}")
+        for name in {one.rpartition("@")[2] for one in self._off} - set(map(_comparable, self.plugins)):
+            log.warning("%s names an %s", OFF_VARIABLE, unknown("plugin", name, self.plugins))
 
     def add(self, hooks: object, name: str) -> None:
         """A second object of the same name replaces the first, as when a notebook's cell runs again."""

@@ -83,6 +83,7 @@ def ultracat_postprocessors(register: Register) -> None:
         first_line="text:FirstLine",
         json_field="text:JsonField",
         normalise="text:Normalise",
+        phrase="text:Phrase",
         answer_is="statement:AnswerIs",
         boxed="boxed:Boxed",
         code="code:Code",

@@ -9,6 +9,16 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U00
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _ARTICLE = re.compile(r"\b(?:an?|the)\b")
 
+_TYPOGRAPHY = str.maketrans("‘’“”„«»「」『』《》‐−–—♯。、", "''" + '"' * 11 + "----#.,")
+# Marks that carry no meaning in a short answer. Any other, as in C++, F#, O- or .NET, is a sign.
+_BULLET = re.compile(r"\A(?:[-*•>]|#{1,6}) ")
+_WRAPPED = re.compile(r"(?<!\S)([*_`']{1,3}+)([^*_`]{1,200}?)\1(?![^\s.,;:!?])")
+_PAUSE = re.compile(r"""[,;:!?¿¡"()·]|(?<=\w)-(?=[^\W\d])|(?<!\S)-(?= \S)""")
+_FULL_STOP = re.compile(r"(?<=[^\W\d])\.|\.(?![\w])")
+# In "A minor" and "A or B" it is a name.
+_AFTER_A_NAME = r"(?:major|minor|sharp|flat|natural|positive|negative|plus|minus)\W*+\Z|(?:and|or|to|\w)(?![\w-])|\W "
+_LEADING_ARTICLE = re.compile(rf"\A(?:the|an|a(?! (?:{_AFTER_A_NAME}))) (?=\W*+\w)")
+
 
 class _Punctuation(dict[int, str]):
     """A table for `translate` that replaces punctuation of any script."""
@@ -31,6 +41,13 @@ def answer_words(text: str) -> list[str]:
     bare = _folded(text).translate(_REMOVED)
     # An answer that is nothing but an article or a sign, such as "A" or "?", stays an answer.
     return _WORD.findall(_ARTICLE.sub(" ", bare)) or bare.split() or text.split()
+
+
+def phrase_words(text: str) -> list[str]:
+    """In lower case, without the punctuation of a sentence or a leading article. Signs stay."""
+    typed = " ".join(_folded(text).translate(_TYPOGRAPHY).split())
+    bare = _WRAPPED.sub(r"\2", _BULLET.sub("", typed)).lstrip('"(')
+    return _WORD.findall(_PAUSE.sub(" ", _FULL_STOP.sub("", _LEADING_ARTICLE.sub("", bare)))) or typed.split()
 
 
 def plain_words(text: str) -> list[str]:

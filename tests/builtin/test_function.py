@@ -50,11 +50,36 @@ def test_a_failure_is_an_error_and_no_wrong_answer(model):
     assert (result.score, result.errors, result.complete) == (None, 20, False)
 
 
-def test_another_function_of_the_same_name_does_not_resume_the_run():
-    run(lambda prompt: "1000", out="run")
-    assert run(lambda prompt: "1000", out="run").resumed == 20
+def replying(prompt, reply):
+    return reply
+
+
+class Replier:
+    def __init__(self, reply):
+        self.reply, self.calls = reply, 0
+
+    def __call__(self, prompt):
+        self.calls += 1
+        return self.reply
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda reply: eval(f"lambda prompt: '{reply}'"),
+        lambda reply: eval("lambda prompt: REPLY", {"REPLY": reply}),
+        lambda reply: lambda prompt: reply,
+        lambda reply: lambda prompt, default=reply: default,
+        lambda reply: functools.partial(replying, reply=reply),
+        lambda reply: functools.partial(lambda prompt, inner: inner(prompt), inner=Replier(reply)),
+        Replier,
+    ],
+)
+def test_another_function_of_the_same_name_does_not_resume_the_run(make):
+    run(first := make("1000"), out="run")
+    assert run(first, out="run").resumed == run(make("1000"), out="run").resumed == 20
     with pytest.raises(UserError, match=r"model\.code was"):
-        run(lambda prompt: "1001", out="run")
+        run(make("1001"), out="run")
 
 
 def test_functions_judge_and_duel():

@@ -45,6 +45,8 @@ def test_every_help_has_an_example(command):
         ("run gsm8k --ada", "--adaptive"),
         ("run gsm8k --model op", "openai: openai:NAME"),
         ("run gsm8k --selector st", "stratified"),
+        ("run gsm8k : f", "few-shot"),
+        ("run gsm8k :", "chat cot few-shot leaderboard-v1"),
         ("list s", "sandboxes selectors strategies suites"),
         ("show exact", "exact_match"),
         # These hand over to the shell's own completion of paths.

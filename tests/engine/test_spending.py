@@ -44,6 +44,17 @@ def test_a_budget_stops_cleanly_and_the_resumed_run_equals_an_undisturbed_one(se
     assert resumed.results == ultracat.run(sums(), **settings, out="whole").results
 
 
+def test_a_stopped_run_compares_as_a_run_of_that_length(server):
+    server.answer = solver()
+    settings = {**server.settings, "price": PRICE, "max_tokens": 4}
+    stopped = ultracat.run(sums(), **settings, max_items=100, budget=900, out="stopped")
+    ultracat.run(sums(), **settings, max_items=stopped.results[0].items, out="short")
+    ultracat.run(sums(), **settings, out="whole")
+    one, other = (ultracat.compare("whole", name) for name in ("stopped", "short"))
+    assert (one.pairs[0].low, one.pairs[0].high) == (other.pairs[0].low, other.pairs[0].high)
+    assert "budget" in " ".join(one.notes) and "failed" not in " ".join(one.notes)
+
+
 def test_a_budget_holds_where_the_server_counts_far_more_than_foreseen(server):
     usage = {"prompt_tokens": 1000, "completion_tokens": 0}
     server.answer = lambda prompt: web.json_response({"choices": [{"text": "1"}], "usage": usage})

@@ -183,6 +183,8 @@ def _gaps(headings: dict[str, list[_Entry]], runs: Sequence[StoredRun]) -> Itera
                 )
             if result.score is None:
                 yield f"Warning: {run.name} has no score on {heading}, and is left out."
+            elif run.run.budget_reached and not (result.complete or result.errors):
+                yield f"{run.name} stopped at its budget after {result.items:,} items of {heading}."
             elif not result.complete:
                 yield (
                     f"Warning: {result.errors:,} items of {heading} failed for {run.name}. "

@@ -91,7 +91,7 @@ def _same_items(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: Store
         return False
     if "logged" in run_a.manifest and "logged" in run_b.manifest:
         return bool(run_a.manifest["logged"][a.key] == run_b.manifest["logged"][b.key])
-    if a.result.complete and b.result.complete:
+    if not (a.result.errors or b.result.errors):
         return set(a.ids) == set(b.ids)
     first, second = ((run.manifest["config"]["limit"], run.manifest["config"]["seed"]) for run in (run_a, run_b))
     return first == second and first[0] is not None
@@ -109,7 +109,7 @@ def _apart(a: Result, b: Result) -> Difference:
 def _unknown(result: Result) -> float:
     if result.selector == LOG_SELECTOR:
         return math.inf
-    if result.complete:
+    if not result.errors:
         return 0.0
     plain = result.average == "items" and result.selector == FIXED_SELECTOR
     return result.errors / (result.items + result.errors) if plain else math.inf

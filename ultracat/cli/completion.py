@@ -1,6 +1,7 @@
 """Shell completion: the script for each shell, and what each argument offers."""
 
 import logging
+import os
 from collections.abc import Callable, Iterable
 
 import click
@@ -36,7 +37,17 @@ class _Offering(click.types.StringParamType):
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
         # A warning about a plugin would land in the middle of the line being typed.
         logging.disable()
-        fitting = [CompletionItem(name) for name in sorted(set(self._names())) if name.startswith(incomplete)]
+        names = set(self._names())
+        # Bash parts words at a colon, and replaces only what follows it.
+        if os.environ.get("_ULTRACAT_COMPLETE") == "bash_complete":
+            words = os.environ["COMP_WORDS"].split()[: int(os.environ["COMP_CWORD"])]
+            if incomplete == ":" or words[-1:] == [":"]:
+                benchmark = words[-1 if incomplete == ":" else -2]
+                names, incomplete = set(_protocols(benchmark)), incomplete.removeprefix(":")
+        elif ":" in incomplete:
+            benchmark = incomplete.partition(":")[0]
+            names |= {f"{benchmark}:{protocol}" for protocol in _protocols(benchmark)}
+        fitting = [CompletionItem(name) for name in sorted(names) if name.startswith(incomplete)]
         return fitting or [CompletionItem(incomplete, type="file")] * self._paths
 
 
@@ -50,6 +61,12 @@ def _names(*kinds: str) -> list[str]:
     from ultracat.registry import installed
 
     return [entry.name for kind in kinds for entry in installed().entries(kind)]
+
+
+def _protocols(benchmark: str) -> list[str]:
+    from ultracat.engine.building import find_benchmark
+
+    return list(find_benchmark(benchmark)[0].protocols) if benchmark in _names("benchmarks") else []
 
 
 _PATHS = _Offering(tuple)

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from ultracat.display.console import console, interval, percent, printable, say
+from ultracat.display.console import console, counted, interval, percent, printable, say
 
 if TYPE_CHECKING:
     from ultracat.engine.loop import Progress
@@ -40,7 +40,8 @@ class ProgressDisplay:
         self.progress = progress
         self._marks.append((time.monotonic(), 0))
         if progress.folder:
-            say(f"Writing to {progress.folder}", "dim")
+            held = f", which holds {counted(progress.stored, 'finished item')}" * bool(progress.stored)
+            say(f"Writing to {progress.folder}{held}", "dim")
         screen = console(stderr=True)
         if screen.is_terminal or screen.is_jupyter:
             self._live = Live(console=screen, transient=True, get_renderable=self._bar, redirect_stdout=False)

@@ -28,6 +28,8 @@ class Progress:
 
     folder: str
     expected: int
+    # The items that the folder held at the start.
+    stored: int = 0
     done: int = 0
     resumed: int = 0
     errors: int = 0

@@ -26,9 +26,9 @@ def notes_on(sittings: list[Sitting], results: list[Result], loop: Loop, stored:
             yield f"{job.key} ran with changed settings: {', '.join(job.changes)}."
         if job.benchmark.caveat:
             yield f"{job.name}: {job.benchmark.caveat}"
-        if main.partial and sitting.cut_short:
+        if main.partial and sitting.cut_short and main.items:
             yield f"{job.key} is partial: the budget paid for a random {main.items:,} of {main.total:,} items."
-        elif main.partial and sitting.drawn:
+        elif main.partial and sitting.drawn and not sitting.cut_short:
             yield f"{job.key} is partial: it draws on a random {len(sitting.members):,} of {main.total:,} items."
         if main.shortened:
             how = "lost whole shots" if job.protocol.overflow == "drop_shots" else "were shortened"

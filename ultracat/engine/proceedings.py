@@ -63,7 +63,7 @@ class Proceedings:
         concurrency = caller.concurrency if caller else self._config.concurrency or max(32, os.cpu_count() or 1)
         redact: Callable[[str], str] = caller.backend.redact if caller else str
         loop = Loop(self._sittings, self._schedule, folder, concurrency, redact, meter)
-        loop.progress.folder = shown
+        loop.progress.folder, loop.progress.stored = shown, stored
         if watcher is not None:
             watcher(loop.progress)
         await loop.run()

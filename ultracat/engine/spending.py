@@ -24,6 +24,8 @@ class Meter:
     def __init__(self, budget: float | None) -> None:
         self.budget = budget
         self.reached = False
+        # What the request that did not fit could have cost.
+        self.refused = 0.0
         self._accounts: list[Account] = []
         self._reserved: list[float] = []
         self._queue = asyncio.Lock()
@@ -61,7 +63,7 @@ class Meter:
                     self._released.clear()
                     await self._released.wait()
                 else:
-                    self.reached = True
+                    self.reached, self.refused = True, amount
             else:
                 raise OverBudgetError
             self._reserved.append(amount)

@@ -86,6 +86,11 @@ class Workshop:
         return Judging(judge.name, judge.is_same_as(self._model), *counts, judge.caller.account.cost)
 
     def notes(self) -> Iterator[str]:
+        if (meter := self.meter).reached:
+            yield (
+                f"The next request could cost {meter.refused:.3g} with its longest reply (see max_tokens), "
+                f"and {max(0, (meter.budget or 0) - (meter.cost or 0)):.3g} of the budget is left."
+            )
         if self.meter.estimated:
             yield "The cost is an estimate, as the model did not report its tokens."
         if (judging := self.judging()) is None:

@@ -89,7 +89,8 @@ def _answer(scored: list[Entry], places: Mapping[str, Place]) -> str:
     if not scored:
         return "No run has a score."
     best = scored[0]
-    warning = " Some items failed, so the results are incomplete." * any(not one.result.complete for one in scored)
+    warning = " Some items failed, so the results are incomplete." * any(one.result.errors for one in scored)
+    warning += " A run stopped at its budget." * any(not (one.result.complete or one.result.errors) for one in scored)
     if len(scored) == 1:
         return f"{best.name} scores {_stated(best.result)}.{warning}"
     if not best.result.percent:

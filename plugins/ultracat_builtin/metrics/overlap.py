@@ -2,18 +2,22 @@
 
 from collections import Counter
 
+from pydantic import Field
 from rapidfuzz.distance import LCSseq
 
 from ultracat import Answer, Item, Metric
-from ultracat_builtin.words import answer_words, plain_words
+from ultracat_builtin.words import answer_words, phrase_words, plain_words
 
 
 class TokenF1(Metric):
     """SQuAD's F1 over words, repeats included. Each Chinese character is a word."""
 
+    signs: bool = Field(False, description="Keep signs, and every article but a leading one, as `phrase` does.")
+
     def score(self, answer: Answer, item: Item) -> float:
-        given = Counter(answer_words(answer.text or ""))
-        keys = (Counter(answer_words(key)) for key in item.target.answers)
+        words = phrase_words if self.signs else answer_words
+        given = Counter(words(answer.text or ""))
+        keys = (Counter(words(key)) for key in item.target.answers)
         return max(_f1((given & key).total(), given.total(), key.total()) for key in keys)
 
 

@@ -21,8 +21,8 @@ from ultracat import (
     RequestError,
     UserError,
     before_stop,
-    stable_hash,
 )
+from ultracat_builtin.backends.function.identity import digest_of
 from ultracat_builtin.backends.openai import wire
 
 _SETTINGS = ("max_tokens", "stop", "temperature", "top_p", "seed")
@@ -44,7 +44,7 @@ class Function(Backend):
         # Networks and pipelines can be called too, but return no text.
         if not callable(model) or hasattr(model, "forward"):
             return None
-        return str(getattr(_unwrapped(model), "__name__", type(model).__name__)).strip("<>")
+        return str(getattr(getattr(model, "func", model), "__name__", type(model).__name__)).strip("<>")
 
     async def open(self) -> ModelInfo:
         if (function := self.in_memory) is None:
@@ -76,10 +76,8 @@ class Function(Backend):
         return next(iter(self._parameters), None) == "messages"
 
     def measured(self) -> dict[str, Any]:
-        """With its code, so that a run is not resumed with another function of the same name."""
-        code = getattr(_unwrapped(self.in_memory), "__code__", None)
-        constants = [one for one in code.co_consts if isinstance(one, str | int | float)] if code else ()
-        return {**super().measured(), "code": code and f"{stable_hash(code.co_code, code.co_names, constants):x}"}
+        """So that a run is not resumed with another function of the same name."""
+        return {**super().measured(), "code": digest_of(self.in_memory)}
 
     def notes(self) -> list[str]:
         return [f"Warning: the protocol samples, and {self.name} takes no `temperature`."] * self._ignored_temperature
@@ -95,7 +93,3 @@ class Function(Backend):
                 f"these prompts have turns or images. To get them, call the parameter of {self.name} `messages`."
             )
         return "\n\n".join(texts)
-
-
-def _unwrapped(function: Any) -> Any:
-    return inspect.unwrap(function.func if isinstance(function, functools.partial) else function)
