@@ -83,7 +83,7 @@ def test_numbered_keys_count_as_the_data_or_the_user_says():
         ("question,answer\np,\n", {}, "--set answer=COLUMN"),
         ("question,answer\n", {}, "holds no rows"),
         ("question,answer\np,1\n", {"answer": "anwser"}, "Did you mean 'answer'"),
-        ("instruction,input,output\np,q,1\n", {}, "both 'instruction' and 'input'"),
+        ("prompt,input,output\np,q,1\n", {}, "both 'prompt' and 'input'.*--set input=COLUMN"),
         ("question,answer,correct answer\np,1,2\n", {}, "both 'answer' and 'correct answer'"),
         ("question,answer\np,1\n\nq,\n", {}, "quiz.csv, row 4: its answer is empty"),
         ("question,answer\np,1\n,2\n", {}, "row 3: its question is empty"),

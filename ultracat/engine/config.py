@@ -21,7 +21,7 @@ from ultracat.store.sheets import is_table
 # Keys that change a benchmark itself, not only its protocol.
 SOURCE_KEYS = ("source", "split", "shot_split")
 # Keys that name the columns of a user's own file.
-COLUMN_KEYS = ("question", "answer", "choices", "id", "context", "subject", "problem", "solution")
+COLUMN_KEYS = ("question", "answer", "choices", "id", "context", "subject", "problem", "solution", "input", "image")
 MODEL_KEYS = ("base_url", "price")
 BENCHMARK_KEYS = ("protocol", *SOURCE_KEYS, *COLUMN_KEYS, *Protocol.model_fields)
 

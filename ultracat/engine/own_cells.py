@@ -71,6 +71,12 @@ def listed(cell: Any) -> list[str] | None:
     return [str(_literal(member) if member[0] in "'\"" else member).strip() for member in members]
 
 
+def several_keys(key: str) -> list[str]:
+    """The letters or numbers in a key such as `A, C`, `1;3` or `AC`. None, if it is no such key."""
+    parts = list(key) if re.fullmatch("[A-Z]{2,26}", key) else re.split(r"(?:[\s,;/|&+、，]|\b(?:and|or)\b)++", key)
+    return parts if len(parts) > 1 and all(re.fullmatch(r"[A-Za-z]|\d\d?", part) for part in parts) else []
+
+
 def options_of(row: Mapping[str, Any], columns: Sequence[str]) -> list[Option]:
     """From one column that holds them all, or from a column each. Empty ones at the end are dropped."""
     if len(columns) == 1:

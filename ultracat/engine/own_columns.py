@@ -11,6 +11,7 @@ from ultracat.errors import UserError, unknown
 from ultracat.store.sheets import folded, has_header, read_table
 
 _KEYS = "correct_answer correct_answers right_answer answer_key gold gold_answer ground_truth expected_answer"
+_POINTERS = "key correct correct_option correct_choice answer_index answer_idx"
 # For each role, groups of names. The first group with a match decides, and two matches in it are refused.
 _USUAL = {
     "question": ("question question_text 问题 题目", "prompt query problem input instruction", "questions stem text q"),
@@ -19,7 +20,7 @@ _USUAL = {
         FLAGGED_OPTIONS,
         "answer answers 答案",
         f"{_KEYS} target targets reference reference_answer final_answer expected expected_output ideal 正确答案",
-        "key correct correct_option correct_choice answer_index answer_idx label",
+        f"{_POINTERS} label",
         "a output",
     ),
     "id": ("id", "question_id item_id task_id qid uid"),
@@ -27,15 +28,24 @@ _USUAL = {
     "subject": ("subject", "category", "topic", "domain"),
     "problem": ("problem_id", "group_id"),
     "solution": ("solution", "explanation", "rationale"),
+    # What an instruction is to be carried out on. It follows the question.
+    "input": (),
+    "image": (),
 }
 ROLES = tuple(_USUAL)
-# Numbered answers are left out, as they may all be right.
-_OPTION = re.compile(r"(option|choice|opt|op|ending|选项|answer(?=[a-z])|(?=[a-z]))([a-z]|\d\d?)")
+# Roles that may have several columns.
+_SEVERAL = ("choices", "image")
+_OPTION = re.compile(
+    r"((?:answer)?(?:option|choice)|alternative|opt|op|ending|选项|answer|(?=[a-z]))#?([a-z]|\d\d?)(?:text)?"
+)
+_IMAGE = re.compile(r"(?:image|img|picture|photo)s?(?:path|file|filename|url)?\d?")
+# What templates for quizzes add to a heading, as in "Correct answer(s) - choose at least one".
+_GUIDANCE = re.compile(r"\(s\)| [-–] (?:max|choose) .*| \((?:max|choose) .*", re.IGNORECASE)
 _DISTRACTOR = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:answer)?)\d\d?")
 
 
 def columns_of_file(path: Path, columns: Mapping[str, Any]) -> dict[str, Any]:
-    """By role, its column; for `choices`, a list of one or more. Only `question` is always there.
+    """By role, its column; for `choices` and `image`, a list of one or more. Only `question` is always there.
 
     `columns` names some of them outright, or with an empty value rules a role out.
     """
@@ -64,8 +74,13 @@ class Headings:
                 raise UserError(f"{self.path}: {unknown('setting', role, ROLES)}")
             if value is not None and value != "":
                 name = self.split_reading(value)[0] if role == "answer" else value
-                found[role] = self._several(name) if role == "choices" else self._named(name)
-        for role in (role for role in ROLES if role not in columns):
+                found[role] = self._several(name) if role in _SEVERAL else self._named(name)
+        instruction, inputs = (_matching(self.unused(found), name) for name in ("instruction", "input"))
+        if instruction and inputs and "question" not in columns and not _matching(self.filled, _USUAL["question"][0]):
+            found["question"] = instruction[0]
+        if inputs and "input" not in columns and folded(found.get("question", "")) == "instruction":
+            found["input"] = inputs[0]
+        for role in (role for role in ROLES if role not in found.keys() | columns.keys()):
             # Flagged options are their own key.
             free = [one for one in self.unused(found) if not is_flagged(one) or role == "choices"]
             if role == "answer":
@@ -73,6 +88,8 @@ class Headings:
             heading = self._usual(role, free)
             if role == "choices" and (options := [heading] if heading else self._lettered(free)):
                 found[role] = options
+            elif role == "image" and (images := [one for one in free if _IMAGE.fullmatch(folded(one))]):
+                found[role] = images
             elif heading:
                 found[role] = heading
         wrong = [heading for heading in self.unused(found) if _DISTRACTOR.fullmatch(folded(heading))]
@@ -99,7 +116,7 @@ class Headings:
             self._one_of("answer", [found["answer"], *_matching(self.unused(found), _KEYS)])
 
     def unused(self, found: Mapping[str, Any]) -> list[str]:
-        taken = {*found.get("choices", ()), *(heading for role, heading in found.items() if role != "choices")}
+        taken = {heading for role, own in found.items() for heading in (own if role in _SEVERAL else [own])}
         return [heading for heading in self.filled if heading not in taken]
 
     def split_reading(self, value: Any) -> tuple[str, str | None]:
@@ -124,17 +141,21 @@ class Headings:
     def _one_of(self, role: str, headings: list[str]) -> str:
         if len(headings) > 1:
             both = f"'{headings[0]}' and '{headings[1]}'"
-            raise UserError(f"{self.path}: both {both} could hold the {role}. Choose with --set {role}=COLUMN.")
+            hint = " To ask both, name the second with --set input=COLUMN." * (role == "question")
+            raise UserError(f"{self.path}: both {both} could hold the {role}. Choose with --set {role}=COLUMN.{hint}")
         return headings[0]
 
     def _lettered(self, free: list[str]) -> list[str]:
         """A series of columns such as A, B, C or option1, option2."""
         series: dict[tuple[str, bool], list[tuple[int, str]]] = {}
         for heading in free:
-            if match := _OPTION.fullmatch(folded(heading)):
+            if match := _OPTION.fullmatch(_bare(heading)):
                 stem, mark = match.groups()
                 place = int(mark) if mark.isdigit() else LETTERS.index(mark.upper()) + 1
                 series.setdefault((stem, mark.isdigit()), []).append((place, heading))
+        # Numbered answers may all be right, unless another column says which one is.
+        if not _matching(self.filled, f"{_KEYS} {_POINTERS}"):
+            series.pop(("answer", True), None)
         found = [sorted(one) for one in series.values() if len(one) > 1 and sorted(one)[1][0] <= 3]
         if not found:
             return []
@@ -149,4 +170,8 @@ class Headings:
 
 def _matching(headings: list[str], names: str) -> list[str]:
     wanted = set(map(folded, names.split()))
-    return [heading for heading in headings if folded(heading) in wanted]
+    return [heading for heading in headings if _bare(heading) in wanted]
+
+
+def _bare(heading: str) -> str:
+    return folded(_GUIDANCE.sub("", heading))

@@ -13,6 +13,7 @@ from ultracat.data.items import LETTERS
 from ultracat.engine.own_cells import KEY_READINGS, NUMBER_READINGS, is_flagged
 from ultracat.engine.own_columns import Headings, columns_of_file
 from ultracat.engine.own_layouts import layout_of
+from ultracat.engine.own_leftovers import refuse_leftovers
 from ultracat.engine.own_numbers import NUMBER, doubt_about, other_notation
 from ultracat.engine.own_rows import read_questions, reading_of_keys
 from ultracat.errors import UserError
@@ -33,7 +34,7 @@ _SIGNS = re.compile(r"[\d+#<>=^*/\\$%&@_|~\[\]{}]")
 _HOW_COMPARED = {
     "numbers": "as numbers",
     "boxed": "by the value that their solutions box",
-    "words": "without case, punctuation or articles",
+    "words": "without case, punctuation or a leading article",
     "texts": "as typed, in any letter case",
 }
 _made: dict[tuple[Any, ...], Benchmark] = {}
@@ -69,6 +70,7 @@ def _benchmark(path: Path, columns: Mapping[str, Any], excused: frozenset[str]) 
     headings.require("answer", roles)
     if "answer" not in columns:
         headings.refuse_rival_keys(roles)
+    refuse_leftovers(headings, roles, columns)
     reading, options = headings.split_reading(columns.get("answer"))[1], roles.get("choices", [])
     if reading not in (None, *(KEY_READINGS if options else ("text", "list", *NUMBER_READINGS))):
         raise UserError(f"{path}: ':{reading}' does not fit questions with{'' if options else 'out'} options")
@@ -90,6 +92,11 @@ def _benchmark(path: Path, columns: Mapping[str, Any], excused: frozenset[str]) 
         source["excused"], fields["keep"] = survey.unfit, "usable"
     if kind == "boxed":
         fields["solution"] = "answers[0]"
+    asking = _multiple_choice() if options else _boxed() if kind == "boxed" else _open(kind, survey.solved)
+    if "image" in roles:
+        fields["images"] = "images"
+        # Only messages carry images.
+        asking = {"protocols": {name: one for name, one in asking["protocols"].items() if one.get("chat")}}
     notes = [_taken(roles, headings.unused(roles)), *survey.notes(kind, reading, key_first)]
     return {
         "description": f"{survey.rows:,} question{'s' * (survey.rows > 1)} from {path}",
@@ -97,7 +104,7 @@ def _benchmark(path: Path, columns: Mapping[str, Any], excused: frozenset[str]) 
         "source": source,
         "fields": fields,
         "shuffle_choices": key_first,
-        **(_multiple_choice() if options else _boxed() if kind == "boxed" else _open(kind, survey.solved)),
+        **asking,
     }
 
 
@@ -256,8 +263,8 @@ def _open(kind: str, solved: bool) -> dict[str, Any]:
     else:
         stated = {"name": "answer_is", "otherwise": "first_line"}
         scoring = {
-            "postprocessors": [stated, "normalise"] if kind == "words" else [stated],
-            "metrics": [{"name": "exact_match", "ignore_case": True}, "f1"],
+            "postprocessors": [stated, "phrase"] if kind == "words" else [stated],
+            "metrics": [{"name": "exact_match", "ignore_case": True}, {"name": "f1", "signs": True}],
         }
         chat = {"description": "A chat model gives the answer alone", "template": "chat_short_answer"}
         base |= {"max_tokens": 64, "stop": ["\n"]}

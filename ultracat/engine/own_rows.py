@@ -1,6 +1,7 @@
 """The rows of a user's file of questions in one form, checked, with each key tied to its options."""
 
 import itertools
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -18,9 +19,11 @@ from ultracat.engine.own_cells import (
     listed,
     options_of,
     positions,
+    several_keys,
     text_of,
 )
 from ultracat.engine.own_numbers import NUMBER, SHEET_ERROR, plain_number
+from ultracat.engine.pictures import images_in
 from ultracat.errors import UserError
 from ultracat.store.margins import loosely
 from ultracat.store.sheets import folded, read_table
@@ -45,8 +48,12 @@ def read_questions(
         question: dict[str, Any] = {**blank, "row": number, "usable": True}
         for role, column in texts:
             question[role] = text_of(row.get(column))
+        if "input" in columns:
+            question["question"] = f"{question['question']}\n\n{text_of(row.get(columns['input']))}".strip()
         try:
-            if not question["question"] and not question["context"]:
+            if "image" in columns:
+                question["images"] = images_in(_image_cells(row, columns["image"]), path.parent)
+            if not (question["question"] or question["context"] or question.get("images")):
                 raise ValueError("its question is empty")
             if "id" in columns and not question["id"]:
                 raise ValueError("its id is empty. To number the rows instead, give --set id=")
@@ -106,7 +113,8 @@ def _nearest_reading(path: Path, columns: Mapping[str, Any]) -> str | None:
 def _keyed_rows(path: Path, columns: Mapping[str, Any]) -> Iterator[tuple[int, list[str], list[Option]]]:
     for number, row in read_table(path):
         try:
-            keys, options = _keys(row, columns["answer"]), _options(row, columns)
+            options = _options(row, columns)
+            keys = _option_keys(row, columns["answer"], options)
         except ValueError:
             # Reading the questions names the fault.
             continue
@@ -138,6 +146,17 @@ def _keys(row: Mapping[str, Any], column: str) -> list[str]:
     return keys
 
 
+def _option_keys(row: Mapping[str, Any], column: str, options: list[Option]) -> list[str]:
+    keys = _keys(row, column)
+    is_list = keys[0][0] == "[" and len(keys) == 1 and not positions(keys[0], options, "text")
+    return (is_list and listed(keys[0])) or keys
+
+
+def _image_cells(row: Mapping[str, Any], columns: list[str]) -> list[Any]:
+    cells = (row.get(column) for column in columns)
+    return [one for cell in cells for one in (cell if isinstance(cell, list) else listed(cell) or [cell])]
+
+
 def _named(keys: list[str], options: list[Option], reading: str) -> list[int]:
     if len(keys) == 1:
         return positions(keys[0], options, reading)
@@ -150,8 +169,13 @@ def _correct(row: Mapping[str, Any], column: str, options: list[Option], reading
         if not (right := flagged(row.get(column))):
             raise ValueError("none of its options is marked as right")
         return right
-    keys = _keys(row, column)
+    keys = _option_keys(row, column, options)
     found = [named for one in ([reading] if reading else ["letter", "text"]) if (named := _named(keys, options, one))]
+    if not found and (several := several_keys(keys[0])):
+        raise ValueError(
+            f"its key '{keys[0][:60]}' is no single option. If any one of several is right, write it as "
+            f"{json.dumps(several)}. To require them all, write a benchmark file with the `letters` postprocessor."
+        )
     if not found:
         wanted = KEY_READINGS[reading] if reading else "an option's letter or text"
         raise ValueError(f"its key '{', '.join(keys)[:60]}' is not {wanted}; it has {len(options)} options")

@@ -8,7 +8,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from ultracat import Postprocessor, Question
-from ultracat_builtin.words import answer_words
+from ultracat_builtin.words import answer_words, phrase_words
 
 # Of a JSON field's value.
 _MOST_CHARACTERS = 100_000
@@ -53,6 +53,13 @@ class Normalise(Postprocessor):
 
     def key(self, text: str, question: Question) -> str:
         return " ".join(answer_words(text))
+
+
+class Phrase(Normalise):
+    """A short answer in lower case, without punctuation or a leading article. Signs stay, so C++ is not C."""
+
+    def key(self, text: str, question: Question) -> str:
+        return " ".join(phrase_words(text))
 
 
 class JsonField(Postprocessor):
