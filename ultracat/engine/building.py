@@ -169,6 +169,8 @@ def _file_in(folder: Path) -> Path:
     files = [path for path in files if isinstance(content := read_yaml(path), dict) and "source" in content] or files
     if len(files) != 1:
         held = f"Name one of: {', '.join(map(str, files))}" if files else f"It needs a {BENCHMARK_FILE}."
+        if _is_installed(name := folder.name.replace("-", "_")):
+            held += f" For the installed benchmark, write {name}."
         raise UserError(f"the folder {folder} holds {len(files) or 'no'} benchmark files. {held}")
     return files[0]
 

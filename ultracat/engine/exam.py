@@ -36,10 +36,11 @@ class Exam:
     def choose(self, count: int) -> Draws:
         draws = self.test.choose(count, self.asked, self._filled(self.scores, None))
         positions = draws.positions
-        if len(positions) > count or self._taken[positions].any() or len(set(positions)) < len(positions):
+        before = np.count_nonzero(self._taken)
+        self._taken[positions] = True
+        if len(positions) > count or np.count_nonzero(self._taken) - before < len(positions):
             raise UserError(f"selector {type(self.selector).__name__} chose too many items, or one twice")
         self.ended = not len(positions)
-        self._taken[positions] = True
         return draws
 
     def record(self, positions: Ints, scores: Floats) -> None:

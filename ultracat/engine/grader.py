@@ -28,6 +28,8 @@ class Grader:
         self.opened: set[tuple[str, str]] = set()
         self._chains: dict[str, Chain] = {}
         self._metrics: dict[str, dict[str, tuple[Metric, Choice]]] = {}
+        # By the id of a choice in `_metrics`, to spare each item its serialising.
+        self._own_scorers: dict[int, Scorer] = {}
         self._built: dict[str, Metric] = {}
         self._scorers: dict[str, Scorer] = {}
         self._judged: set[str] = set()
@@ -54,7 +56,7 @@ class Grader:
         wanted = self.job.protocol.subjects
         for subject, own in self._metrics.items():
             for _, choice in own.values() if not (subject and wanted) or subject in wanted else ():
-                await self.scorer(choice)
+                self._own_scorers[id(choice)] = await self.scorer(choice)
 
     async def component(self, kind: str, choice: Choice) -> Any:
         self.opened.add((kind, choice.name))
@@ -199,7 +201,7 @@ class Grader:
         return grade if type(metric).grade is Metric.grade else once
 
     async def _each(self, choice: Choice, answers: list[Answer], item: Item) -> list[Grade]:
-        scorer = self._scorers[choice.model_dump_json()]
+        scorer = self._own_scorers[id(choice)]
         if len(answers) == 1:
             return [await scorer(answers[0], item)]
         return await asyncio.gather(*(scorer(answer, item) for answer in answers))

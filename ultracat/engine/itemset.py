@@ -1,19 +1,54 @@
 """A benchmark's items, kept in a temporary file so that memory does not grow with their text."""
 
+import functools
 import hashlib
+import operator
 import pickle
 import tempfile
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import orjson
 
 from ultracat.data.arrays import Floats, Ints
-from ultracat.data.items import Item
+from ultracat.data.items import Item, Question, Target
 from ultracat.errors import UserError
 from ultracat.stats import shares
+
+
+# Tuples pickle several times as fast as dataclasses.
+_OF_QUESTION = operator.attrgetter(*Question.__slots__)
+_OF_TARGET = operator.attrgetter(*Target.__slots__)
+
+
+class _Positions(Mapping[str, int]):
+    """By id, in a fifth of a dict's memory."""
+
+    def __init__(self, ids: list[str], name: str) -> None:
+        hashes = np.fromiter(map(hash, ids), np.int64, len(ids))
+        self._order = np.argsort(hashes, kind="stable")
+        self._hashes = hashes[self._order]
+        self._ids = np.array(ids, np.dtypes.StringDType())
+        for at in np.sort(self._order[1:][self._hashes[1:] == self._hashes[:-1]]):
+            if self[ids[at]] != at:
+                raise UserError(f"{name}: two items have the id '{ids[at]}'")
+
+    def __getitem__(self, name: str) -> int:
+        wanted = hash(name)
+        for place in range(self._hashes.searchsorted(wanted), len(self._hashes)):
+            if self._ids[position := self._order.item(place)] == name:
+                return position
+            if self._hashes[place] != wanted:
+                break
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
 
 
 class ItemSet:
@@ -21,27 +56,27 @@ class ItemSet:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the set
         weakref.finalize(self, self._file.close)
         self._ends = array("q", [0])
-        self.positions: dict[str, int] = {}
         self.concepts: list[tuple[str, ...]] = []
+        ids: list[str] = []
         subject_numbers: dict[str, int] = {}
         subjects, clusters, points = array("q"), array("q"), array("d")
         shared: dict[tuple[str, ...], tuple[str, ...]] = {}
         digest = hashlib.sha256()
         for item in items:
             question = item.question
-            if question.id in self.positions:
-                raise UserError(f"{name}: two items have the id '{question.id}'")
-            self.positions[question.id] = len(self.positions)
-            self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(item)))
+            ids.append(question.id)
+            packed = pickle.dumps((_OF_QUESTION(question), _OF_TARGET(item.target)))
+            self._ends.append(self._ends[-1] + self._file.write(packed))
             subjects.append(subject_numbers.setdefault(question.subject, len(subject_numbers)))
             concepts = question.concepts or ((question.subject,) if question.subject else ())
             self.concepts.append(shared.setdefault(concepts, concepts))
             clusters.append(int(question.cluster, 16) if question.cluster else -len(clusters) - 1)
             points.append(item.target.points)
             digest.update(_identity(item))
-        if not self.positions:
+        if not ids:
             raise UserError(f"{name} has no items")
-        self.ids = list(self.positions)
+        self.positions: Mapping[str, int] = _Positions(ids, name)
+        ids.clear()
         self.subject_names = list(subject_numbers)
         self.subjects: Ints = np.asarray(subjects)
         # Numbered from 0. An item that stands alone has a number of its own.
@@ -49,13 +84,17 @@ class ItemSet:
         self.points: Floats = np.asarray(points)
         self.digest = digest.hexdigest()[:16]
 
+    @functools.cached_property
+    def ids(self) -> list[str]:
+        return list(self.positions)
+
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.points)
 
     def __getitem__(self, position: int) -> Item:
         start = self._file.seek(self._ends[position])
-        item: Item = pickle.loads(self._file.read(self._ends[position + 1] - start))
-        return item
+        question, target = pickle.loads(self._file.read(self._ends[position + 1] - start))
+        return Item(Question(*question), Target(*target))
 
     def __iter__(self) -> Iterator[Item]:
         return (self[position] for position in range(len(self)))

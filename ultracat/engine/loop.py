@@ -1,6 +1,7 @@
 """The streaming loop: rounds from the schedule, many items in flight, each stored as it finishes."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from ultracat.store.run_folder import RunFolder
 
 # Items that wait to be retried hold no request slot, so there are more workers than slots.
 _WORKERS_PER_SLOT = 4
+_TURN_SECONDS = 0.05
 
 
 @dataclass
@@ -74,6 +76,7 @@ class Loop:
         self._folder = folder
         self._workers = concurrency * _WORKERS_PER_SLOT
         self._failures_in_a_row = 0
+        self._next_turn = 0.0
         self._sums = {sitting: [0.0, 0] for sitting in sittings}
 
     async def run(self) -> None:
@@ -152,8 +155,9 @@ class Loop:
             sitting.add(record)
             self._failures_in_a_row = 0
             self._advance(sitting, position)
-            if record.cached:
-                # Nothing was awaited, and Ctrl-C needs a turn of the event loop.
+            if time.monotonic() > self._next_turn:
+                # Cached and stored replies await nothing, and Ctrl-C needs a turn of the event loop.
+                self._next_turn = time.monotonic() + _TURN_SECONDS
                 await asyncio.sleep(0)
 
     def _advance(self, sitting: Sitting, position: int) -> None:
