@@ -7,7 +7,10 @@ from aiohttp import web
 
 TEXT = "She has 9 * 2 = 18 left.\n#### 18"
 CHOICE = {"index": 0, "text": TEXT, "message": {"role": "assistant", "content": TEXT}, "finish_reason": "stop"}
-BODY = json.dumps({"choices": [CHOICE], "usage": {"prompt_tokens": 100, "completion_tokens": 12}})
+USAGE = {"prompt_tokens": 100, "completion_tokens": 12, "total_tokens": 112}
+BODY = json.dumps(
+    {"id": "0", "object": "chat.completion", "created": 0, "model": "x", "choices": [CHOICE], "usage": USAGE}
+)
 
 
 async def answer(request):

@@ -1,5 +1,6 @@
 """What the timing scripts share."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -34,3 +35,27 @@ def seconds(function, repeats=1):
         function()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def table(*headings):
+    """Prints the head of a Markdown table, and gives the function that adds a row."""
+
+    def add(*cells):
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+    print()
+    add(*headings)
+    print("|-" * len(headings) + "|")
+    return add
+
+
+@contextlib.contextmanager
+def instant_server():
+    """Its base URL."""
+    with subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("instant_server.py")], stdout=subprocess.PIPE
+    ) as server:
+        try:
+            yield f"http://127.0.0.1:{int(server.stdout.readline())}/v1"
+        finally:
+            server.terminate()
