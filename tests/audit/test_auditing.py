@@ -15,6 +15,7 @@ from ultracat.audit.exclusions import write_exclusions
 from ultracat.audit.model_pass import read_verdict
 from ultracat.cli.audit import audit
 from ultracat.errors import UserError
+from ultracat.review.findings import Findings
 
 TRAIN = "A freight train leaves the northern station and travels 120 miles in 3 hours. What is its average speed?"
 TANK = "A water tank holds 500 litres and leaks 4 litres each minute. How long does it take until the tank is empty?"
@@ -48,6 +49,32 @@ def test_duplicates_among_templated_items():
     conflicts = {finding.items: finding.conflict for finding in found.findings}
     assert conflicts == {("0", "2", "4"): False, ("1", "3"): False, ("5", "6"): True}
     assert found.findings[0].conflict
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_typo"),
+    [("fat", "flat", False), ("car", "cart", False), ("coat", "coast", False), ("coat", "coats", True)]
+    + [("northern", "nothern", True), ("salt", "satl", True)],
+)
+def test_a_letter_that_changes_the_answer_makes_another_short_word(one, other, is_typo):
+    first, second = (f"Everyone in town talked about the {word} during the long winter. Who?" for word in (one, other))
+    assert bool(audit_benchmark(exam((first, "Ann"), (second, "Bob"))).findings) == is_typo
+    assert audit_benchmark(exam((first, "Ann"), (second, "Ann"))).findings
+
+
+def test_an_export_follows_earlier_decisions():
+    def exported(*rows, **settings):
+        audit_benchmark(exam(*rows), export="list.csv", **settings)
+        return [row["id"] for row in csv.DictReader(Path("list.csv").read_text("utf-8-sig").splitlines())]
+
+    shorter = TANK.replace("A water tank holds", "A tank holds").replace("does it take until the tank", "until it")
+    rows = (TRAIN, 40), (TRAIN, 40), (TANK, 125), (shorter, 125)
+    assert exported(*rows, out="audit.json") == ["1"]
+    deck = Findings(Path("audit.json"))
+    deck.choose(0, "dismissed", False)
+    deck.choose(1, "confirmed", False)
+    assert exported(*rows, out="audit.json") == exported(*rows) == ["3"]
+    assert exported((TRAIN, 41), (TRAIN, 41), *rows[2:]) == ["1", "3"]
 
 
 def test_reordered_options_are_compared_by_their_text():

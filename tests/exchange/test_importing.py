@@ -132,6 +132,37 @@ def test_first_rows_are_no_random_sample(lm):
     assert "bank's model" not in cli("diagnose", weak.folder).stderr
 
 
+def test_first_rows_are_paired_with_a_whole_log(lm):
+    weak = import_logs(lm / "limited", out="limited")[0]
+    whole = import_logs(lm / "many", out="many")
+    comparison = compare(weak.folder, whole[6].folder)
+    [pair] = comparison.pairs
+    assert (pair.method, pair.shared, pair.mismatches) == ("paired", 10, [])
+    assert pair.difference == pytest.approx(sum(knows(6, number) - knows(0, number) for number in range(10)) / 10)
+    assert "of those that both runs answered" in comparison.notes[0]
+    sources = [weak.folder, *(run.folder for run in whole)]
+    assert len(ultracat.calibrate(*sources, out="quiz.bank", held_out=False).ids) == 24
+
+    items, results = Path(whole[6].folder, "items.jsonl"), Path(whole[6].folder, "results.json")
+    rows, stored = rows_of(whole[6].folder), json.loads(results.read_text())
+    stored["results"][0] |= {"items": 23, "errors": 1}
+    results.write_text(json.dumps(stored))
+    for failed, widened in (("20", False), ("3", True)):
+        items.write_text("".join(json.dumps(row) + "\n" for name, row in rows.items() if name != failed))
+        [other] = compare(weak.folder, whole[6].folder).pairs
+        assert (other.method, other.shared, other.low < pair.low) == ("paired", 10 - widened, widened)
+
+    rows["3"]["content_hash"] = "0x1"
+    items.write_text("".join(json.dumps(row) + "\n" for name, row in rows.items() if name != "20"))
+    with pytest.raises(UserError, match="data: "):
+        compare(weak.folder, whole[6].folder)
+    with pytest.raises(UserError, match="differ in data"):
+        ultracat.calibrate(*sources, out="quiz.bank")
+    comparison = compare(weak.folder, whole[6].folder, allow_different=True)
+    assert comparison.pairs[0].method == "unpaired"
+    assert "paired" not in comparison.notes[0]
+
+
 def test_samples_alone_are_marked_unchecked(lm):
     results, samples = copied(lm, "sums")
     expected = scores_of(import_logs("logs")[0])

@@ -122,7 +122,6 @@ def compare_runs(runs: Sequence[StoredRun], **settings: Any) -> Comparison:
     """`compare`, of runs that are loaded already. It may find no pairs."""
     config = validate(CompareConfig, settings, "")
     headings = _headings(runs, config.benchmark)
-    notes = list(_gaps(headings, runs))
     scored = {name: [one for one in entries if one.result.score is not None] for name, entries in headings.items()}
     matches = [
         match
@@ -130,6 +129,7 @@ def compare_runs(runs: Sequence[StoredRun], **settings: Any) -> Comparison:
         for a, b in itertools.combinations(entries, 2)
         if (match := _match(heading, a, b, config.allow_different))
     ]
+    notes = [*_first_rows(headings, matches), *_gaps(headings, runs)]
     corrected = holm([match.contrast.difference.p for match in matches]) if matches else []
     pairs = [_pair(match, p, config) for match, p in zip(matches, corrected, strict=True)]
     for metric in sorted({pair.metric for pair in pairs if not pair.percent and config.lower_is_better is None}):
@@ -170,17 +170,25 @@ def _headings(runs: Sequence[StoredRun], only: str | None) -> dict[str, list[_En
     return headings
 
 
+def _first_rows(headings: dict[str, list[_Entry]], matches: list[_Match]) -> Iterator[str]:
+    paired = {
+        (one.heading, side.run.name) for one in matches if one.contrast.method == "paired" for side in (one.a, one.b)
+    }
+    for heading, entries in headings.items():
+        for run, result, _ in (entry for entry in entries if entry.result.selector == LOG_SELECTOR):
+            yield (
+                f"Warning: the {result.items:,} items of {heading} that {run.name} answered are no random sample."
+            ) + (
+                " A paired difference is of those that both runs answered, and does not hold for the whole benchmark."
+            ) * ((heading, run.name) in paired)
+
+
 def _gaps(headings: dict[str, list[_Entry]], runs: Sequence[StoredRun]) -> Iterator[str]:
     for heading, entries in headings.items():
         present = {entry.run.name for entry in entries}
         if absent := [run.name for run in runs if run.name not in present]:
             yield f"{heading} was not run by {', '.join(absent)}."
         for run, result, _ in entries:
-            if result.selector == LOG_SELECTOR:
-                yield (
-                    f"Warning: the items of {heading} that {run.name} answered are no random sample. "
-                    "A paired difference holds for items like them, and not for the whole benchmark."
-                )
             if result.score is None:
                 yield f"Warning: {run.name} has no score on {heading}, and is left out."
             elif run.run.budget_reached and not (result.complete or result.errors):

@@ -9,9 +9,11 @@ from pydantic import TypeAdapter
 
 from ultracat.analysis.runs import LOG_SELECTOR, StoredBenchmark, StoredRun
 from ultracat.components.options import Choice, Choices
+from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Estimate, Result
 from ultracat.engine.chain import MODEL_POSTPROCESSORS
 from ultracat.engine.sitting import FIXED_SELECTOR
+from ultracat.stats import shares
 from ultracat.stats.differences import Difference, paired, unpaired
 
 # What says how a model was asked. A file of outputs has none of it.
@@ -41,8 +43,27 @@ def mismatches(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: Stored
     return [
         f"{'protocol' if name == 'label' else name}: {first.get(name)!r:.80} against {second.get(name)!r:.80}"
         for name in (*names, "metric")
-        if first.get(name) != second.get(name)
+        if first.get(name) != second.get(name) and not (name == "data" and _parts_of_one_dataset(a, b))
     ]
+
+
+def _parts_of_one_dataset(a: StoredBenchmark, b: StoredBenchmark) -> bool:
+    """The digest of another tool's log covers only the samples in it, so two such logs go by the samples themselves."""
+    if (a.measured.get("tied"), b.measured.get("tied")) != (False, False) or (a.whole and b.whole):
+        return False
+    at_a, at_b = _common(a, b)
+    fit = len(a.ids) + len(b.ids) - len(at_a) <= a.result.total == b.result.total
+    return fit and np.array_equal(a.hashes[at_a], b.hashes[at_b])
+
+
+def _common(a: StoredBenchmark, b: StoredBenchmark) -> tuple[Ints, Ints]:
+    """Where the ids that both hold stand in each."""
+    if a.ids == b.ids:
+        return np.arange(len(a.ids)), np.arange(len(a.ids))
+    places = {name: at for at, name in enumerate(b.ids)}
+    in_b = np.array([places.get(name, -1) for name in a.ids], int)
+    at_a = np.flatnonzero(in_b >= 0)
+    return at_a, in_b[at_a]
 
 
 def _measurement(run: StoredRun, benchmark: StoredBenchmark) -> dict[str, Any]:
@@ -56,11 +77,8 @@ def _measurement(run: StoredRun, benchmark: StoredBenchmark) -> dict[str, Any]:
 
 def contrast(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBenchmark) -> Contrast:
     """Both results must have a score."""
-    places = {name: at for at, name in enumerate(b.ids)}
-    same_data = a.measured["data"] == b.measured["data"]
-    in_b = np.array([places.get(name, -1) for name in a.ids], int)
-    at_a = np.flatnonzero(in_b >= 0)
-    at_b = in_b[at_a]
+    same_data = a.measured["data"] == b.measured["data"] or _parts_of_one_dataset(a, b)
+    at_a, at_b = _common(a, b)
     changes = b.scores[at_b] - a.scores[at_a]
     known = ~np.isnan(changes) & (same_data | (a.hashes[at_a] == b.hashes[at_b]))
     at_a, at_b, changes = at_a[known], at_b[known], changes[known]
@@ -68,7 +86,10 @@ def contrast(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBe
         return Contrast(_apart(a.result, b.result), "unpaired", len(changes))
     flips = [[a.ids[at] for at in at_a[moved].tolist()] for moved in (changes > 1e-9, changes < -1e-9)]
     asked = a.result.items + a.result.errors
-    pairs = same_data and len(changes) and a.result.average == b.result.average and _same_items(run_a, a, run_b, b)
+    alike = same_data and len(changes) and a.result.average == b.result.average
+    pairs = alike and _same_items(run_a, a, run_b, b)
+    if alike and not (pairs and a.weights is not None) and (overlap := _on_overlap(a, b, at_a, changes)):
+        return Contrast(overlap, "paired", len(changes), *flips)
     # The weight of a failed item is known only where all weigh the same.
     if not pairs or a.weights is None or (len(changes) < asked and a.result.average != "items"):
         return Contrast(_apart(a.result, b.result), "unpaired", len(changes), *flips)
@@ -81,6 +102,23 @@ def contrast(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBe
         step = difference.most - difference.value
         difference = replace(difference, least=answered - open_a - step, most=answered + open_b + step)
     return Contrast(difference, "paired", len(changes), *flips)
+
+
+def _on_overlap(a: StoredBenchmark, b: StoredBenchmark, at_a: Ints, changes: Floats) -> Difference | None:
+    """A log of first rows says nothing of the other items, so it is set beside another run's scores on those rows."""
+    selectors = {a.result.selector, b.result.selector}
+    if not (a.exact and b.exact and LOG_SELECTOR in selectors and selectors <= {FIXED_SELECTOR, LOG_SELECTOR}):
+        return None
+    fewest_asked = min(one.result.items + one.result.errors for one in (a, b))
+    # Items that both may have been asked, and that failed for one.
+    failed = min(a.result.errors + b.result.errors, fewest_asked - len(changes))
+    if failed and a.result.average != "items":
+        return None
+    groups = np.unique(a.subjects, return_inverse=True)[1][at_a] * (a.result.average == "subjects")
+    difference = paired(changes, shares(a.points[at_a], groups), a.clusters[at_a])
+    share = failed / (len(changes) + failed)
+    least, most = (1 - share) * difference.least - share, (1 - share) * difference.most + share
+    return replace(difference, least=least, most=most)
 
 
 def _same_items(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBenchmark) -> bool:

@@ -10,6 +10,7 @@ import orjson
 from pydantic import BeforeValidator, Field
 
 from ultracat.audit import overlap
+from ultracat.audit.decisions import to_exclude
 from ultracat.audit.duplicates import duplicates_and_leaks
 from ultracat.audit.exclusions import write_exclusions
 from ultracat.audit.findings import LIKELY, Audit, Entry, Finding, Histogram, ranked
@@ -59,9 +60,9 @@ def audit_benchmark(target: str | PathLike[str] | None = None, **settings: Any) 
     if config.out:
         write_atomically(config.out, orjson.dumps(audit.as_json(with_texts=True), option=orjson.OPT_INDENT_2))
     if config.export:
-        likely = (finding.as_json() for finding in audit.findings if finding.likelihood >= LIKELY)
+        faults = (finding.as_json() for finding in to_exclude(audit, config.out, config.export))
         write_exclusions(
-            config.export, audit.benchmark, likely, {item: text["question"] for item, text in audit.texts.items()}
+            config.export, audit.benchmark, faults, {item: text["question"] for item, text in audit.texts.items()}
         )
     return audit
 

@@ -39,6 +39,9 @@ _EDGE_WORDS = 6
 _COMMON_SHARE = 0.05
 _TELLING_WORDS = 5
 _LONG_WORDS = 12
+# A word of fewer letters is one letter away from many other words.
+_SHORT_WORD = 5
+_TYPO_ODDS = 50
 
 
 class Twins:
@@ -111,16 +114,21 @@ class Twins:
         return Likeness.DIFFERENT if templated or likeness == Likeness.SWAPPED else likeness
 
     def _only_typos(self, one: Profile, other: Profile, same_answer: bool) -> bool:
-        """Not "fat" for "flat" where other items use both, nor "alkane" for "alkene" where the answer changes."""
         a, b = _spoken(one), _spoken(other)
-        for x, y in itertools.product(a - b, b - a):
-            if x[:-1] != y and y[:-1] != x and OSA.distance(x, y, score_cutoff=1) == 1:
-                rarer, commoner = sorted((self._vocabulary[x], self._vocabulary[y]))
-                if rarer > max(1 + same_answer, commoner / 50):
-                    return False
-                if not same_answer and len(x) == len(y) and sorted(x) != sorted(y):
-                    return False
-        return True
+        close = (pair for pair in itertools.product(a - b, b - a) if OSA.distance(*pair, score_cutoff=1) == 1)
+        return all(self._is_typo(min(x, y, key=len), max(y, x, key=len), same_answer) for x, y in close)
+
+    def _is_typo(self, shorter: str, longer: str, same_answer: bool) -> bool:
+        """Not where other items use both words. If the answer changes, nor is alkane for alkene, or fat for flat."""
+        rarer, commoner = sorted((self._vocabulary[shorter], self._vocabulary[longer]))
+        another_word = not same_answer and len(shorter) < _SHORT_WORD and rarer > commoner / _TYPO_ODDS
+        if longer[:-1] == shorter:
+            return longer.endswith(("s", "ed")) or not another_word
+        if rarer > max(1 + same_answer, commoner / _TYPO_ODDS):
+            return False
+        if len(shorter) == len(longer):
+            return same_answer or sorted(shorter) == sorted(longer)
+        return not another_word
 
     def _agrees_by_chance(self, at: int) -> bool:
         """As with "yes", or with a set of options that many items share."""

@@ -104,18 +104,23 @@ def _from_runs(folders: Sequence[Path], benchmark: str | None, whole_runs: bool)
     manifests = [manifest for manifest, own in zip(manifests, held, strict=True) if key in own]
     first = manifests[0]["measured"]["benchmarks"][key]
     columns: dict[str, tuple[int, int, str, float]] = {}
+    # The digest of another tool's log covers only the samples in it, so those are checked one by one.
+    free = ("postprocessors", "data") if first.get("tied") is False else ("postprocessors",)
     rows = []
     for folder, manifest in zip(folders, manifests, strict=True):
         measured = manifest["measured"]["benchmarks"][key]
-        for setting in (name for name in first if name != "postprocessors" and measured.get(name) != first[name]):
+        for setting in (name for name in first if name not in free and measured.get(name) != first[name]):
             raise UserError(f"{folder} and {folders[0]} differ in {setting}, so their scores do not mix")
         row, unscored = {}, False
-        for record in read_records(folder):
-            unscored |= f"{record.benchmark}:{record.protocol}" == key and record.score is None
-            if f"{record.benchmark}:{record.protocol}" == key and record.score is not None:
-                entry = len(columns), int(record.content_hash, 16), record.subject, record.points
-                row[columns.setdefault(record.id, entry)[0]] = record.score
-                metric = next(iter(record.scores))
+        for record in (one for one in read_records(folder) if f"{one.benchmark}:{one.protocol}" == key):
+            if record.score is None:
+                unscored = True
+                continue
+            content = int(record.content_hash, 16)
+            column, known, *_ = columns.setdefault(record.id, (len(columns), content, record.subject, record.points))
+            if "data" in free and (known != content or len(columns) > first["total"]):
+                raise UserError(f"{folder} and the runs before it differ in data, so their scores do not mix")
+            row[column], metric = record.score, next(iter(record.scores))
         if unscored and not row:
             raise UserError(f"{folder} has no score for each item: its main metric is computed over all of them")
         if not row or (whole_runs and len(row) < measured["total"]):

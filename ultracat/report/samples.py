@@ -16,9 +16,9 @@ from ultracat.data.items import label
 from ultracat.errors import UserError
 from ultracat.report.boards import Board, Entry
 from ultracat.report.sources import Sources
-from ultracat.review.cards import lettered
 from ultracat.store.files import read_jsonl
 from ultracat.store.run_folder import rows_and_prompts
+from ultracat.text.options import lettered
 
 # Browsers refuse a string of about twice this.
 MAX_BYTES = 2**28

@@ -1,11 +1,11 @@
 """What a person is shown, and what they may say about it. A card holds no score, verdict or judge's words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ultracat.components.metric import Scale
-from ultracat.data.items import label, stable_hash
+from ultracat.data.items import stable_hash
 from ultracat.errors import UserError
 
 
@@ -68,10 +68,6 @@ def paired_card(benchmark: str, item: str, question: list[Part], ours: str, refe
         Option("B", "b", "B is better"): float(not ours_first),
     }
     return Card(_heading(benchmark, item), "Which answer is better?", [*question, *pair], options)
-
-
-def lettered(choices: Iterable[str]) -> str:
-    return "\n".join(f"{label(at)}. {choice.strip()}" for at, choice in enumerate(choices))
 
 
 def turn_part(role: str, content: str) -> Part:

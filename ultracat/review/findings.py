@@ -5,13 +5,13 @@ from pathlib import Path
 import orjson
 from pydantic import BaseModel, Field
 
+from ultracat.audit.decisions import decision_key, shown_text, store_beside
 from ultracat.audit.exclusions import write_exclusions
 from ultracat.audit.findings import FORMAT
 from ultracat.components.options import validate
 from ultracat.errors import UserError
-from ultracat.review.cards import Card, Option, Part, lettered
+from ultracat.review.cards import Card, Option, Part
 from ultracat.review.deck import Deck
-from ultracat.store.labels import key_of
 
 MAX_BYTES = 2**29
 _MOST_SHOWN = 50
@@ -43,17 +43,14 @@ class Findings(Deck):
 
     def __init__(self, path: Path) -> None:
         self._audit = audit = _read(path)
-        # A decision outlives a new audit of the same items, and not a change to them.
-        keys = [
-            key_of(audit.benchmark, f"{one.kind}:{','.join(one.items)}", "\n".join(map(self._text, one.items)))
-            for one in audit.findings
-        ]
-        super().__init__(path.name, keys, path.with_name(f"{path.stem}.labels.jsonl"))
+        self._texts = {item: dict(text) for item, text in audit.texts.items()}
+        keys = [decision_key(audit.benchmark, one.kind, one.items, self._texts) for one in audit.findings]
+        super().__init__(path.name, keys, store_beside(path))
 
     def card(self, at: int) -> Card:
         finding = self._audit.findings[at]
         kind = finding.kind.replace("_", " ").capitalize() + ", with different answers" * bool(finding.conflict)
-        parts = [Part("item", f"Item {item}", self._text(item)) for item in finding.items[:_MOST_SHOWN]]
+        parts = [Part("item", f"Item {item}", shown_text(item, self._texts)) for item in finding.items[:_MOST_SHOWN]]
         if rest := finding.items[_MOST_SHOWN:]:
             parts.append(Part("item", f"{len(rest):,} more items", ", ".join(rest)))
         parts.insert(0, Part("remark", kind, finding.reason))
@@ -66,12 +63,6 @@ class Findings(Deck):
         return write_exclusions(
             path, self._audit.benchmark, standing, {item: text.question for item, text in self._audit.texts.items()}
         )
-
-    def _text(self, item: str) -> str:
-        if (text := self._audit.texts.get(item)) is None:
-            return "(The audit does not hold its text.)"
-        key = f"Key: {' | '.join(text.answers)}" * bool(text.answers)
-        return "\n\n".join(filter(None, (text.context, text.question, lettered(text.choices), key)))
 
 
 def _read(path: Path) -> _Audit:

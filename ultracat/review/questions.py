@@ -5,7 +5,8 @@ from typing import Any
 
 from ultracat.data.items import Item, Question
 from ultracat.data.results import Record
-from ultracat.review.cards import Part, lettered, turn_part
+from ultracat.review.cards import Part, turn_part
+from ultracat.text.options import lettered
 
 # Each is a role and what it said.
 Turns = Sequence[tuple[str, Any]]
