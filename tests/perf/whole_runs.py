@@ -37,8 +37,9 @@ def local():
     return Task(dataset=json_dataset("rows.jsonl"), scorer=match(numeric=True))
 """
 INSPECT_SCORE = """
-import sys, inspect_ai.log as logs
-print(logs.read_eval_log(logs.list_eval_logs(".")[0], header_only=True).results.scores[0].metrics["accuracy"].value, file=open("score", "w"))
+import pathlib, inspect_ai.log as logs
+log = logs.read_eval_log(logs.list_eval_logs(".")[0], header_only=True)
+pathlib.Path("score").write_text(str(log.results.scores[0].metrics["accuracy"].value))
 """
 
 
@@ -47,7 +48,7 @@ class Contest:
         self.peer, self.scratch = peer, scratch
         self.add = table("Work", "UltraCAT", "lm-eval", "Inspect", "Ratio", "Scores")
 
-    def ours(self, name, *arguments, metric=0):
+    def ours(self, name, *arguments):
         """Also leaves its prompts in a folder, as a task for each peer."""
         folder = self.scratch / name
         folder.mkdir()
@@ -63,7 +64,7 @@ class Contest:
         task |= {"test_split": "test", "doc_to_text": "input", "doc_to_target": "target"}
         (folder / "task.yaml").write_text(json.dumps(task | (CHOOSING if item["options"] else GENERATING)))
         (folder / "task.py").write_text(INSPECT_TASK)
-        return *cost, json.loads((folder / "0/results.json").read_text())["results"][metric]["score"]
+        return *cost, json.loads((folder / "0/results.json").read_text())["results"][0]["score"]
 
     def harness(self, *arguments):
         run = [self.peer, "-m", "lm_eval", *arguments, "--tasks", "local", "--include_path", ".", "--log_samples"]
@@ -104,7 +105,8 @@ def against_a_server(contest, url):
             contest.inspect(url),
         )
         contest.row(f"{title}, instant server", ours, *peers)
-        call = f"import ultracat; ultracat.run('gsm8k', model='openai:x', base_url='{url}', concurrency=64, limit={limit}, cache=False)"
+        settings = {"model": "openai:x", "base_url": url, "concurrency": 64, "limit": limit, "cache": False}
+        call = f"import ultracat; ultracat.run('gsm8k', **{settings})"
         contest.row(
             "The same from Python", (*best_of(3, [sys.executable, "-c", call], **contest.place), ours[2]), *peers
         )
