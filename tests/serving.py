@@ -72,6 +72,20 @@ class Served:
         path = self.folder / "loads"
         return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
+    def leftovers(self):
+        """The processes and shared memory of every copy of the model that has been loaded."""
+        processes = [pid for load in self.loads for pid in (load["pid"], *load["engines"]) if alive(pid)]
+        return processes + [load["memory"] for load in self.loads if Path(load["memory"]).exists()]
+
+    @property
+    def fronts(self):
+        """The workers that hold the port."""
+        port, found = int(self.url.rpartition(":")[2]), []
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.Error):
+                found += [child] * any(one.laddr.port == port for one in child.net_connections("tcp"))
+        return found
+
     def call(self, route, body=None, **headers):
         """The status, and the reply as JSON where it is that."""
         data = json.dumps(body).encode() if isinstance(body, dict | list) else body

@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import sys
+from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 from typing import ClassVar
 
@@ -40,7 +41,9 @@ class Paced(ultracat.Backend):
         if (forked := os.fork()) == 0:
             ctypes.CDLL(None).sleep(600)
             os._exit(0)
+        self._memory = SharedMemory(create=True, size=1)
         facts = {"pid": os.getpid(), "engines": [engine.pid, forked], "visible": GPUS_AT_IMPORT, "gpus": gpus}
+        facts |= {"memory": f"/dev/shm/{self._memory.name}", "off": os.environ.get("ULTRACAT_DISABLE_PLUGINS")}
         with Path(self.name, "loads").open("a") as file:
             print(json.dumps(facts), file=file)
         # Holds the interpreter's lock, as a real load can.
@@ -49,6 +52,10 @@ class Paced(ultracat.Backend):
             raise MemoryError("the weights do not fit")
         if self.fault == "die":
             os.kill(os.getpid(), signal.SIGKILL)
+
+    async def close(self):
+        if hasattr(self, "_memory"):
+            self._memory.unlink()
 
     def healthy(self):
         return not self._broken

@@ -2,8 +2,7 @@
 
     python tests/perf/service.py [balance] [overhead]
 
-Balance uses a back end of fixed capacity: 8 requests at a time, 0.1 s each. Its `unbalanced` row is a
-service whose workers keep what their connections bring, as plain gunicorn's do.
+Balance uses a back end of fixed capacity: 8 requests at a time, 0.1 s each.
 """
 
 import contextlib
@@ -19,12 +18,6 @@ from serving import Served
 from support import sums
 
 SMOL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-UNBALANCED = """
-import ultracat.cli, ultracat.serve.dispatch as dispatch
-async def own(self, count): return [self.front] * count
-dispatch.Dispatcher._choose = own
-ultracat.cli.main()
-"""
 OVERHEAD = {"arc_easy": {"limit": 300}, "gsm8k:few-shot": {"limit": 64, "max_tokens": 32}}
 
 
@@ -39,12 +32,8 @@ def rate(service, benchmarks, **settings):
 def balance():
     fixed, suite = [sums(1600)], [sums(1000, f"sums{number}") for number in range(4)]
     rates = {}
-    for label, workers, options in (
-        ("1 worker", 1, {}),
-        ("4 workers", 4, {}),
-        ("4 workers, unbalanced", 4, {"command": [sys.executable, "-c", UNBALANCED]}),
-    ):
-        with Served("--workers", workers, seconds=0.1, **options) as service:
+    for workers in (1, 4, 8):
+        with Served("--workers", workers, seconds=0.1) as service:
             api = {"model": f"openai:{service.name}", "base_url": f"{service.url}/v1", "concurrency": 64}
             rows = {
                 "fixed run": rate(service, fixed),
@@ -53,7 +42,7 @@ def balance():
             }
         for name, (each_second, shares) in rows.items():
             gain = each_second / rates.setdefault(name, each_second)
-            print(f"{name}, {label}: {each_second:.0f} a second, {gain:.2f}x, shares {shares}")
+            print(f"{name}, {workers} workers: {each_second:.0f} a second, {gain:.2f}x, shares {shares}")
 
 
 def overhead():

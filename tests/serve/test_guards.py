@@ -3,9 +3,11 @@
 import contextlib
 import http.client
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import openai
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,6 +49,8 @@ def service(tmp_path_factory):
         ("/v1/completions", {"prompt": "a", "suffix": "b"}, "suffix"),
         ("/v1/completions", {"prompt": "a", "logit_bias": {"1": 5}}, "logit_bias"),
         ("/v1/chat/completions", {"messages": [{"role": "user"}]}, "messages.0.content"),
+        ("/v1/chat/completions", {"messages": [{**HELLO[0], "tool_calls": [{}]}]}, "messages.0.tool_calls"),
+        ("/v1/chat/completions", {"messages": HELLO, "tool_choice": "required"}, "tool_choice"),
         (
             "/v1/chat/completions",
             {"messages": HELLO, "response_format": {"type": "json_object"}},
@@ -112,6 +116,32 @@ def test_web_pages_and_other_models_are_refused(service):
     assert service.call("/infer", {"instances": []}, Host="example.com")[0] == 403
     assert service.call("/v1/completions", {"model": "gpt-4", "prompt": "a"})[0] == 404
     assert "/infer" in service.call("/nothing")[1]["error"]["message"]
+
+
+def test_replies_have_the_types_that_the_openai_package_declares(service):
+    harmless = {"top_p": 0, "tool_choice": "none", "service_tier": "auto", "prompt_cache_key": "a", "user": "b"}
+    asked = {"model": service.name, "messages": HELLO, **harmless}
+    with openai.OpenAI(base_url=f"{service.url}/v1", api_key="none", _strict_response_validation=True) as client:
+        assert client.models.retrieve(service.name).id == service.name
+        assert client.completions.create(model=service.name, prompt="a").choices[0].finish_reason == "stop"
+        message = client.chat.completions.create(**asked).choices[0].message
+        assert client.chat.completions.create(**asked | {"messages": [*HELLO, message, *HELLO]}).id[:9] == "chatcmpl-"
+        chunks = client.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
+        assert [(len(chunk.choices), bool(chunk.usage)) for chunk in chunks] == [(1, False), (0, True)]
+        with client.chat.completions.stream(**asked, n=2) as stream:
+            assert [choice.message.content for choice in stream.get_final_completion().choices] == [message.content] * 2
+
+
+def test_clients_that_are_slow_to_close_hold_up_nobody(service):
+    address = "127.0.0.1", int(service.url.rpartition(":")[2])
+    with contextlib.ExitStack() as lingering:
+        for _ in range(30):
+            lingering.enter_context(socket.create_connection(address)).sendall(b"GET /health HTTP/1.0\r\n\r\n")
+        # gunicorn alone would wait 2 s for each in turn.
+        for _ in range(3):
+            with socket.create_connection(address, timeout=15) as connection:
+                connection.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+                assert b" 200 " in connection.recv(100)
 
 
 def test_metrics_parse(service):

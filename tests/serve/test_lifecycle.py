@@ -1,5 +1,6 @@
 """Workers, their GPUs and their ends, with real gunicorn."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ultracat
+from perf.service_stress import Stress
 from serving import PLUGIN, Served, alive, until
 from support import cli, rows_of, sums
 from ultracat import UserError
@@ -90,6 +92,7 @@ def test_a_slot_is_kept_through_kill_and_reload_and_no_engine_outlives_its_worke
         assert service.call("/infer", ONE)[0] == 200
     assert service.process.returncode == 0
     assert not any(map(alive, processes_of(service.loads)))
+    until(lambda: not service.leftovers(), 20)
 
 
 @pytest.mark.parametrize("workers_too", [False, True])
@@ -97,7 +100,7 @@ def test_nothing_outlives_a_killed_master(workers_too):
     with Served("--workers", 2) as service:
         for pid in (service.process.pid, *(load["pid"] for load in service.loads if workers_too)):
             os.kill(pid, signal.SIGKILL)
-        until(lambda: not any(map(alive, processes_of(service.loads))), 20)
+        until(lambda: not service.leftovers(), 20)
 
 
 def test_a_slow_load_is_no_timeout():
@@ -130,20 +133,42 @@ def test_mistakes_are_refused_before_anything_starts(monkeypatch):
             assert message in errors and "Loading" not in errors
 
 
-@pytest.mark.parametrize(("workers", "upset"), [(1, "kill"), (3, "kill"), (2, "reload")])
+@pytest.mark.parametrize(("workers", "upset"), [(1, "kill"), (5, "fronts"), (2, "reload")])
 def test_an_upset_in_mid_run_costs_no_item(workers, upset):
-    with Served("--workers", workers, seconds=0.02 * workers) as service, ThreadPoolExecutor() as thread:
+    with Served("--workers", workers, seconds=0.02 * min(workers, 3)) as service, ThreadPoolExecutor() as thread:
         running = thread.submit(ultracat.run, sums(600), **service.settings, out="run")
         until(lambda: sum(service.metric("replies_total")) > 50)
         if upset == "kill":
-            for load in service.loads[:2]:
-                os.kill(load["pid"], signal.SIGKILL)
+            os.kill(service.loads[0]["pid"], signal.SIGKILL)
+        elif upset == "fronts":
+            for front in until(lambda: len(fronts := service.fronts) == 2 and fronts):
+                front.kill()
         else:
             service.process.send_signal(signal.SIGHUP)
         [result] = running.result().results
-        until(lambda: len(service.loads) > workers)
+        # A front's death costs no model.
+        until(lambda: len(service.loads) == (workers if upset == "fronts" else 2 * workers))
+        until(lambda: service.metric("queued") == [0] and not any(service.metric("in_flight")))
     assert (result.score, result.items, result.errors) == (0.7, 600, 0)
     assert all(row["score"] == (int(id) % 10 < 7) for id, row in rows_of("run").items())
+
+
+def test_clients_that_never_retry_lose_nothing_to_killed_workers():
+    with Served("--workers", 4, seconds=0.1) as service:
+        stress = Stress(service)
+        asyncio.run(stress.run(seconds=3, gap=0.5, seed=0))
+    assert stress.killed and set(stress.outcomes) == {("openai", "right"), ("ultracat", "right")}
+    assert len({sample["spared worker"][1:] for sample in stress.samples}) == 1
+    until(lambda: not service.leftovers(), 20)
+
+
+def test_ctrl_c_is_heard_while_a_reload_drains():
+    with ThreadPoolExecutor() as thread, Served(seconds=100) as service:
+        thread.submit(service.call, "/infer", ONE)
+        until(lambda: service.metric("in_flight") == [1])
+        service.process.send_signal(signal.SIGHUP)
+        until(lambda: service.metric("in_flight") == [0])
+    assert service.process.returncode == 0
 
 
 def test_sigterm_drains():
@@ -157,11 +182,10 @@ def test_sigterm_drains():
 
 def test_a_broken_engine_is_replaced():
     with Served("--workers", 2) as service:
-        with pytest.raises(OSError):
-            while service.call("/infer", {"instances": ["break"]})[0] == 503:
-                pass
+        status, reply = service.call("/infer", {"instances": ["break"]})
+        assert status == 503 and "4 workers died with this request" in reply["error"]["message"]
         assert "the engine broke" in service.log
-        until(lambda: len(service.loads) >= 3)
+        until(lambda: len(service.loads) == 6)
         assert ultracat.run(sums(20), **service.settings).results[0].score == 0.7
 
 

@@ -44,7 +44,9 @@ def test_a_run_survives_the_loss_of_a_node(cluster):
     second = cluster.add_node(**NODE)
     flags = ["--ray", cluster.address, "--gpus-per-worker", 2]
     assert "room for 2 workers, not 3" in cli("serve", "--model", "paced:.", *flags, "--workers", 3, status=2).stderr
-    with Served(*flags, seconds=0.05) as service, ThreadPoolExecutor() as thread:
+    off = {"ULTRACAT_DISABLE_PLUGINS": "hf@ultracat"}
+    with Served(*flags, seconds=0.05, env=off) as service, ThreadPoolExecutor() as thread:
+        assert [load["off"].split() for load in service.loads] == [["hf@ultracat"]] * 2
         assert [(load["gpus"], len(load["visible"].split(","))) for load in service.loads] == [(2, 2)] * 2
         running = thread.submit(ultracat.run, sums(800), **service.settings)
         until(lambda: min(service.metric("replies_total")) > 20)
@@ -61,7 +63,7 @@ def test_a_run_survives_the_loss_of_a_node(cluster):
         cluster.remove_node(second, allow_graceful=False)
         cluster.add_node(**NODE)
         until(lambda: service.call("/ready")[1]["loaded"] == 2)
-    until(lambda: not any(alive(pid) for load in service.loads for pid in (load["pid"], *load["engines"])), 30)
+    until(lambda: not service.leftovers(), 30)
 
     failed = cli("serve", "--model", "paced:.", "--port", 0, *flags, "--set", "model.fault=raise", status=2)
     assert "the weights do not fit" in failed.stderr

@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from ultracat.data.arrays import Ints
+from ultracat.serve.slots import Plan
 
 TALLIES = ("replies", "failures", "prompt_tokens", "completion_tokens", "microseconds")
 STATUSES = 600
 
 
 class Board:
-    """Made before the fork, and anew on each reload. A front is a worker as it faces the clients."""
+    """Made before the fork, and anew on each reload."""
 
-    def __init__(self, folder: Path, generation: int, fronts: int, replicas: int) -> None:
+    def __init__(self, folder: Path, generation: int, plan: Plan) -> None:
+        fronts, replicas = plan.fronts, plan.replicas
         self.folder = folder
         self.generation = generation
         self.replicas = replicas
@@ -24,13 +26,17 @@ class Board:
         self.queued = _shared(fronts)
         self.tallies = _shared(fronts, replicas, len(TALLIES))
         self.statuses = _shared(fronts, STATUSES)
-        # How often each replica's model has been loaded, and whether each worker's is loaded now.
+        # How often each replica's model has been loaded, and whether each front has ever reached it.
         self.starts = _shared(replicas)
-        self.loaded = _shared(fronts)
+        self.reached = _shared(fronts, replicas)
+        # Whether the worker at each post has finished starting.
+        self.loaded = _shared(plan.posts)
         self.fingerprint = _shared(1)
 
-    def clear(self, front: int) -> None:
-        self.loads[front] = self.queued[front] = self.loaded[front] = 0
+    def clear(self, post: int) -> None:
+        self.loaded[post] = 0
+        if post < len(self.queued):
+            self.loads[post] = self.queued[post] = 0
 
     def socket(self, replica: int) -> Path:
         return self.folder / f"{self.generation}-{replica}"

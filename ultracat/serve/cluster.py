@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import threading
 from collections import Counter
 from typing import Any
@@ -10,16 +11,16 @@ import ray
 
 from ultracat.components.options import Choice
 from ultracat.errors import UserError
+from ultracat.registry import OFF_VARIABLE
+from ultracat.serve.board import Board
 from ultracat.serve.config import ServeConfig
 from ultracat.serve.links import LostError
 from ultracat.serve.processes import lead_own_group
-from ultracat.serve.replica import Description, Outcome, Replica, Work
-from ultracat.serve.slots import check_share
+from ultracat.serve.replica import MOST_DEATHS_IN_LOADING, Description, Outcome, Replica, Work
+from ultracat.serve.slots import Plan, check_share
 
 log = logging.getLogger("ultracat")
 
-_MOST_DEATHS_IN_LOADING = 3
-_PING_SECONDS = 1
 _SECONDS_TO_JOIN = 30
 # More than any queue holds. The replica sets its own limit.
 _CALLS_IN_FLIGHT = 1_000_000
@@ -43,8 +44,7 @@ def join(address: str) -> None:
         raise UserError(f"cannot join the Ray cluster at {address}: {causes[-1]}")
 
 
-def plan_replicas(config: ServeConfig, most_gpus: float) -> tuple[int, int]:
-    """How many replicas the cluster is to hold, and the GPUs of each."""
+def plan_replicas(config: ServeConfig, most_gpus: float) -> Plan:
     if config.gpus:
         raise UserError("Ray chooses the GPUs, so give --workers and --gpus-per-worker in place of --gpus")
     each = check_share(config, most_gpus)
@@ -60,13 +60,15 @@ def plan_replicas(config: ServeConfig, most_gpus: float) -> tuple[int, int]:
     if not 0 < (workers := config.workers or usual) <= room:
         needs = f"a CPU and {each} GPUs on one node" if each else "a CPU"
         raise UserError(f"the Ray cluster has room for {room} workers, not {workers or 1}: each needs {needs}")
-    return workers, each
+    return Plan(workers, actor_gpus=each)
 
 
 class _Actor:
-    async def start(self, model: dict[str, Any], gpus: int) -> Description | str:
+    async def start(self, model: dict[str, Any], gpus: int, plugins_off: str) -> Description | str:
         """Or why it cannot load."""
         lead_own_group()
+        # An actor has its node's environment, not the service's.
+        os.environ[OFF_VARIABLE] = f"{os.environ.get(OFF_VARIABLE, '')} {plugins_off}"
         try:
             self._replica = Replica(Choice(**model))
             return await self._replica.start(gpus)
@@ -76,8 +78,9 @@ class _Actor:
     async def answer(self, work: Work) -> Outcome:
         return await self._replica.answer(work)
 
-    async def ping(self) -> None:
-        """Fails once the actor is gone."""
+    async def live(self) -> None:
+        """Never returns, and so fails as soon as the actor is gone."""
+        await asyncio.Event().wait()
 
 
 class ActorLink:
@@ -97,21 +100,20 @@ class ActorLink:
             raise
         return outcome
 
-    async def retired(self) -> None:
+    async def lost(self) -> None:
         try:
-            while True:
-                await self._actor.ping.remote()
-                await asyncio.sleep(_PING_SECONDS)
+            await self._actor.live.remote()
         except ray.exceptions.RayError:
             ray.kill(self._actor)
             log.warning("Lost a copy of the model. Ray starts another when it has room, unless the cluster is gone.")
 
 
 class Cluster:
-    def __init__(self, config: ServeConfig, gpus: int) -> None:
+    def __init__(self, config: ServeConfig, gpus: int, board: Board) -> None:
         join(str(config.ray))
         self._model = config.model.model_dump()
         self._gpus = gpus
+        self._board = board
         self._deaths: Counter[int] = Counter()
         # Spreading keeps the loss of one node small; packing leaves whole nodes for copies of several GPUs.
         strategy = "DEFAULT" if gpus > 1 else "SPREAD"
@@ -123,14 +125,15 @@ class Cluster:
         while True:
             actor = self._actor_class.remote()
             try:
-                started = await actor.start.remote(self._model, self._gpus)
+                started = await actor.start.remote(self._model, self._gpus, os.environ.get(OFF_VARIABLE, ""))
             except ray.exceptions.RayError as error:
                 ray.kill(actor)
                 self._deaths[replica] += 1
-                if self._deaths[replica] >= _MOST_DEATHS_IN_LOADING:
+                if self._deaths[replica] >= MOST_DEATHS_IN_LOADING:
                     raise UserError(f"a Ray worker keeps dying while it loads the model: {error}") from None
                 continue
             if isinstance(started, str):
                 raise UserError(started)
             self._deaths[replica] = 0
+            self._board.starts[replica] += 1
             return ActorLink(actor, started)

@@ -1,19 +1,22 @@
-"""Spreads requests over the replicas, whichever worker their connection happened to reach."""
+"""Spreads requests over the replicas, and sends them elsewhere when one dies."""
 
 import asyncio
 import heapq
 import queue
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 
 from ultracat.data.requests import Trace
+from ultracat.errors import UserError
 from ultracat.serve.board import Board
 from ultracat.serve.links import Link, LostError
 from ultracat.serve.replica import Description, Failure, Outcome, Work
 
 # A request that has seen this many replicas die may be the cause.
-_MOST_LOSSES = 3
+_MOST_LOSSES = 4
+# Replicas often die together, and a request must not spend its tries on those not yet known to be dead.
+_SECONDS_AFTER_A_LOSS = 0.2
 _HEARTBEAT_SECONDS = 2
 
 Connect = Callable[[int], Awaitable[Link]]
@@ -49,16 +52,17 @@ class Dispatcher:
         self._changed = asyncio.Event()
         self._stopping = False
 
-    async def keep_linked(self, replica: int, connect: Connect, fail: Callable[[str], None]) -> None:
+    async def keep_linked(self, replica: int, connect: Connect) -> None:
         while True:
             link = await connect(replica)
             fingerprint = int(link.description.fingerprint, 16)
             if self.board.fingerprint[0] not in (0, fingerprint):
-                fail(f"{link.description.model} has changed since the service loaded it. Start the service again.")
+                raise UserError(f"{link.description.model} has changed since the service loaded it. Start it again.")
             self.board.fingerprint[0] = fingerprint
             self.description, self.links[replica] = link.description, link
+            self.board.reached[self.front, replica] = 1
             self._changed.set()
-            await link.retired()
+            await link.lost()
             del self.links[replica]
 
     def stop_waiting(self) -> None:
@@ -92,7 +96,7 @@ class Dispatcher:
 
         await asyncio.gather(*(deliver(*pair) for pair in enumerate(await self._choose(len(batch)))))
 
-    async def _choose(self, count: int) -> Sequence[int | None]:
+    async def _choose(self, count: int, avoid: Collection[int] = ()) -> Sequence[int | None]:
         """While every replica is loading, requests wait here."""
         while not self.links and not self._stopping:
             self._changed.clear()
@@ -100,12 +104,14 @@ class Dispatcher:
         if not self.links:
             return [None] * count
         loads = self.board.loads.sum(axis=0).tolist()
-        return share_out({replica: loads[replica] for replica in self.links}, count)
+        return share_out({replica: loads[replica] for replica in self.links.keys() - avoid or self.links}, count)
 
     async def _deliver(self, work: Work, replica: int | None, fingerprint: str | None) -> Outcome:
-        for _ in range(_MOST_LOSSES):
+        # A slot that keeps dying is the least loaded each time it is back.
+        died: list[int] = []
+        while len(died) < _MOST_LOSSES:
             if replica not in self.links:
-                [replica] = await self._choose(1)
+                [replica] = await self._choose(1, died)
             if replica is None:
                 return Failure("transient", "the service is stopping or reloading")
             link, started = self.links[replica], time.monotonic()
@@ -121,6 +127,8 @@ class Dispatcher:
             if outcome is not None:
                 self._tally(replica, outcome, time.monotonic() - started)
                 return outcome
+            died.append(replica)
+            await asyncio.sleep(_SECONDS_AFTER_A_LOSS)
             while self.links.get(replica) is link:
                 await asyncio.sleep(0.01)
             replica = None

@@ -1,4 +1,4 @@
-"""How a front reaches a replica, and that way between the workers of one machine: a Unix socket each."""
+"""How a front reaches a replica, and that way to a model worker: a Unix socket."""
 
 import asyncio
 import contextlib
@@ -9,9 +9,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ultracat.serve.replica import Description, Outcome, Replica, Work
-
-# The number of the message by which a replica says that it takes no more.
-_RETIRING = -1
 
 
 class LostError(Exception):
@@ -24,8 +21,8 @@ class Link(Protocol):
     async def answer(self, work: Work) -> Outcome:
         """Or raise LostError."""
 
-    async def retired(self) -> None:
-        """Return once it takes no more work."""
+    async def lost(self) -> None:
+        """Return once the replica is gone."""
 
 
 class _Channel:
@@ -33,7 +30,7 @@ class _Channel:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
-        self.writer = writer
+        self._writer = writer
         self._outgoing: list[tuple[int, Any]] = []
 
     def send(self, number: int, content: Any) -> None:
@@ -42,7 +39,7 @@ class _Channel:
         self._outgoing.append((number, content))
 
     async def messages(self) -> AsyncIterator[tuple[int, Any]]:
-        with contextlib.suppress(asyncio.IncompleteReadError, OSError), contextlib.closing(self.writer):
+        with contextlib.suppress(asyncio.IncompleteReadError, OSError), contextlib.closing(self._writer):
             while True:
                 size = int.from_bytes(await self._reader.readexactly(8))
                 # The socket lies in a folder that only this user can enter.
@@ -51,8 +48,8 @@ class _Channel:
 
     def _flush(self) -> None:
         frame, self._outgoing = pickle.dumps(self._outgoing), []
-        if not self.writer.is_closing():
-            self.writer.write(len(frame).to_bytes(8) + frame)
+        if not self._writer.is_closing():
+            self._writer.write(len(frame).to_bytes(8) + frame)
 
 
 class SocketLink:
@@ -61,7 +58,6 @@ class SocketLink:
         self._channel = channel
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[Outcome]] = {}
-        self._retired = asyncio.Event()
         self._reading = asyncio.create_task(self._read(messages))
 
     @classmethod
@@ -75,7 +71,7 @@ class SocketLink:
             await asyncio.sleep(0.05)
 
     async def answer(self, work: Work) -> Outcome:
-        if self._retired.is_set():
+        if self._reading.done():
             raise LostError
         number = next(self._numbers)
         future = self._waiting[number] = asyncio.Future[Outcome]()
@@ -87,44 +83,39 @@ class SocketLink:
             if future.cancelled():
                 self._channel.send(number, None)
 
-    async def retired(self) -> None:
-        await self._retired.wait()
+    async def lost(self) -> None:
+        await self._reading
 
     async def _read(self, messages: AsyncIterator[tuple[int, Any]]) -> None:
         async for number, outcome in messages:
-            if number == _RETIRING:
-                self._retired.set()
-            elif number in self._waiting and not self._waiting[number].done():
+            if number in self._waiting and not self._waiting[number].done():
                 self._waiting[number].set_result(outcome)
-        self._retired.set()
         for future in self._waiting.values():
             if not future.done():
                 future.set_exception(LostError())
 
 
 class SocketHost:
-    """Offers a replica to all fronts, its own worker's too."""
+    """Offers a replica to the fronts."""
 
     def __init__(self, replica: Replica, description: Description) -> None:
         self._replica = replica
         self._description = description
-        self._working: dict[_Channel, dict[int, asyncio.Task[None]]] = {}
+        self._fronts = 0
 
     async def listen(self, path: Path) -> None:
         self._server = await asyncio.start_unix_server(self._serve, path)
 
-    async def close(self, drain: bool) -> None:
-        self._server.close()
-        for channel in self._working:
-            channel.send(_RETIRING, None)
-        while drain:
-            await asyncio.sleep(0.1)
-            drain = any(tasks or one.writer.transport.get_write_buffer_size() for one, tasks in self._working.items())
+    def has_fronts(self) -> bool:
+        return self._fronts > 0
+
+    async def close(self) -> None:
         await self._replica.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         channel = _Channel(reader, writer)
-        tasks = self._working[channel] = {}
+        tasks: dict[int, asyncio.Task[None]] = {}
+        self._fronts += 1
         channel.send(0, self._description)
 
         async def answer(number: int, work: Work) -> None:
@@ -136,5 +127,6 @@ class SocketHost:
                 tasks[number] = asyncio.create_task(answer(number, work))
             elif number in tasks:
                 tasks.pop(number).cancel()
-        for task in self._working.pop(channel).values():
+        self._fronts -= 1
+        for task in tasks.values():
             task.cancel()

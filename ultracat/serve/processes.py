@@ -3,13 +3,16 @@
 import contextlib
 import os
 import subprocess
+import sys
 from collections.abc import Iterable
+from multiprocessing import resource_tracker
 
 import psutil
 
 
 def lead_own_group() -> None:
     """When this process ends, in whatever way, a guard kills all that it started."""
+    _track_shared_memory()
     if os.getpgrp() != os.getpid():
         os.setsid()
     reading, writing = os.pipe()
@@ -18,6 +21,19 @@ def lead_own_group() -> None:
     os.close(reading)
     held = [writing]
     os.register_at_fork(after_in_child=lambda: os.close(held.pop()) if held else None)
+
+
+def _track_shared_memory() -> None:
+    """Python's tracker removes what its users made once they are all dead, unless it is killed with them.
+
+    So this one is neither in the group nor a child, which Ray would kill. It is handed over as `spawn` does it.
+    """
+    reading, writing = os.pipe()
+    program = f"import os, multiprocessing.resource_tracker as tracker; os.fork() or tracker.main({reading})"
+    quiet = [sys.executable, "-I", "-S", "-W", "ignore", "-c", program]
+    subprocess.run(quiet, pass_fds=[reading], start_new_session=True, check=True)
+    os.close(reading)
+    resource_tracker._resource_tracker._fd = writing  # type: ignore[attr-defined]
 
 
 def living_groups(groups: Iterable[int]) -> set[int]:

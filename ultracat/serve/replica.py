@@ -18,6 +18,9 @@ from ultracat.errors import FAILURES, UserError
 
 log = logging.getLogger("ultracat")
 
+# In a row, before the service gives up.
+MOST_DEATHS_IN_LOADING = 3
+
 Work = Request | TraceRequest
 
 

@@ -1,14 +1,34 @@
 """Which GPUs each worker gets. Nothing here loads CUDA."""
 
+import math
 import os
 import shutil
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ultracat.errors import UserError
 from ultracat.serve.config import ServeConfig
 
 Slot = tuple[str, ...]
+
+_SLOTS_FOR_A_FRONT = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    replicas: int
+    # One for each model worker. Under Ray there are none, as the replicas are actors.
+    slots: Sequence[Slot] = ()
+    actor_gpus: int = 0
+
+    @property
+    def fronts(self) -> int:
+        return math.ceil(len(self.slots) / _SLOTS_FOR_A_FRONT) or 1
+
+    @property
+    def posts(self) -> int:
+        return self.fronts + len(self.slots)
 
 
 def visible_gpus() -> list[str]:

@@ -85,7 +85,7 @@ class Controls(Body):
     """vLLM's names and defaults, which are also OpenAI's."""
 
     temperature: float = Field(1.0, ge=0, le=100)
-    top_p: float = Field(1.0, gt=0, le=1)
+    top_p: float = Field(1.0, ge=0, le=1)
     stop: Stops = Field(default_factory=list)
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     top_k: int = Field(0, ge=-1, le=2**30)
@@ -106,7 +106,8 @@ class Controls(Body):
             max_tokens,
             tuple(self.stop),
             self.temperature,
-            self.top_p,
+            # OpenAI takes 0 to mean the likeliest token alone, and vLLM refuses it.
+            self.top_p or 1e-9,
             None if self.seed is None else (self.seed + sample) % 2**63,
             sample,
             sampling=None if sampling == Sampling() else sampling,

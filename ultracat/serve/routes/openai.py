@@ -30,18 +30,30 @@ routes = flask.Blueprint("openai", __name__, url_prefix="/v1")
 _CHAT_TOKENS = 8192
 
 Top = Annotated[int, Field(ge=0, le=20)]
+NoItems = Annotated[list[Any], Field(default_factory=list, max_length=0)]
+
+
+class _Streaming(Body):
+    model_config = ConfigDict(extra="ignore")
+
+    include_usage: bool = False
 
 
 class _Call(Controls):
     model: str | None = None
     n: int = Field(1, ge=1, le=128)
     stream: bool = False
-    stream_options: dict[str, Any] = Field(default_factory=dict)
+    stream_options: _Streaming = Field(default_factory=_Streaming)
     logit_bias: dict[str, Any] = Field(default_factory=dict, max_length=0)
     # These change no reply.
     user: Any = None
     metadata: Any = None
     store: Any = None
+    safety_identifier: Any = None
+    service_tier: Any = None
+    prompt_cache_key: Any = None
+    prompt_cache_options: Any = None
+    prompt_cache_retention: Any = None
 
 
 class _Completion(_Call):
@@ -61,6 +73,7 @@ class _Part(Body):
     type: Literal["text", "image_url"]
     text: str = ""
     image_url: _ImageUrl | None = None
+    prompt_cache_breakpoint: Any = None
 
     @model_validator(mode="after")
     def _of_its_type(self) -> "_Part":
@@ -77,6 +90,9 @@ class _Message(Body):
         list[_Part],
         BeforeValidator(lambda given: [{"type": "text", "text": given}] if isinstance(given, str) else given),
     ]
+    tool_calls: NoItems
+    function_call: None = None
+    audio: None = None
 
     def message(self, place: str) -> Message:
         parts = tuple(
@@ -99,7 +115,11 @@ class _Chat(_Call):
     logprobs: bool = False
     top_logprobs: Top = 0
     response_format: _Format | None = None
-    tools: list[Any] = Field(default_factory=list, max_length=0)
+    modalities: list[Literal["text"]] | None = None
+    tools: NoItems
+    # Without tools these change no reply.
+    tool_choice: Literal["none", "auto"] = "none"
+    parallel_tool_calls: bool = True
 
 
 @routes.get("/models")
@@ -109,7 +129,9 @@ def models() -> flask.Response:
 
 @routes.get("/models/<path:name>")
 def model(name: str) -> flask.Response:
-    _check_model(name)
+    # Flask merges the slashes before a name that is an absolute path.
+    if name != _name().lstrip("/"):
+        _check_model(name)
     return json_response(_model_card())
 
 
@@ -209,7 +231,7 @@ def _response(body: _Call, kind: str, traces: list[Trace], choices: list[dict[st
     prompt = sum(trace.reply.prompt_tokens for trace in traces[:: body.n])
     completion = sum(trace.reply.completion_tokens for trace in traces)
     content = {
-        "id": f"cmpl-{uuid.uuid4().hex}",
+        "id": f"{'chatcmpl' if isinstance(body, _Chat) else 'cmpl'}-{uuid.uuid4().hex}",
         "object": kind,
         "created": int(time.time()),
         "model": _name(),
@@ -222,4 +244,8 @@ def _response(body: _Call, kind: str, traces: list[Trace], choices: list[dict[st
     }
     if not body.stream:
         return json_response(content)
-    return flask.Response(b"data: %b\n\ndata: [DONE]\n\n" % orjson.dumps(content), mimetype="text/event-stream")
+    chunks = [content]
+    if body.stream_options.include_usage:
+        chunks = [content | {"usage": None}, content | {"choices": []}]
+    events = b"".join(b"data: %b\n\n" % data for data in (*map(orjson.dumps, chunks), b"[DONE]"))
+    return flask.Response(events, mimetype="text/event-stream")

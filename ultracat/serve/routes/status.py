@@ -1,4 +1,4 @@
-"""Health, readiness and Prometheus metrics. Any worker answers for all."""
+"""Health, readiness and Prometheus metrics. Any front answers for all."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ def health() -> flask.Response:
 def ready() -> flask.Response:
     """Once every copy has loaded, and from then on while any is there."""
     dispatcher = front().dispatcher
-    is_ready = bool(dispatcher.links and dispatcher.board.starts.all())
+    is_ready = bool(dispatcher.links and dispatcher.board.reached.all())
     content = {"ready": is_ready, "workers": dispatcher.board.replicas, "loaded": len(dispatcher.links)}
     return json_response(content, 200 if is_ready else 503)
 

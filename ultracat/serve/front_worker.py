@@ -1,0 +1,65 @@
+"""The worker that speaks HTTP. It holds no model, so no connection dies with one."""
+
+import contextlib
+import os
+import socket
+from typing import Any, NoReturn
+
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import ThreadWorker
+
+from ultracat.serve.app import create_app
+from ultracat.serve.dispatch import Connect, Dispatcher
+from ultracat.serve.links import Link, SocketLink
+from ultracat.serve.worker import PostedWorker
+
+# A call holds a thread until its last reply. The spare ones keep /health and the 429s quick.
+THREADS = 4096
+_SPARE_THREADS = 96
+
+
+class FrontWorker(PostedWorker, ThreadWorker):  # type: ignore[misc]
+    def load_wsgi(self) -> None:
+        post = self.post
+        # Out of reach of the terminal's signals, which are the master's to act on.
+        os.setsid()
+        connect = self._join_ray() if post.config.ray else self._link_to_worker
+        calls = THREADS - _SPARE_THREADS
+        self._dispatcher = Dispatcher(post.board, post.number, post.config.max_queue, calls, self.loop)
+        self.wsgi = create_app(post.config, self._dispatcher)
+        for replica in range(post.plan.replicas):
+            self.spawn(self._dispatcher.keep_linked(replica, connect))
+        post.board.loaded[post.number] = 1
+
+    def handle(self, conn: Any) -> Any:
+        """gunicorn would wait for the client to close on its main thread, and serve nobody meanwhile."""
+        kept = super().handle(conn)
+        if not kept:
+            with contextlib.suppress(OSError):
+                close_graceful(conn.sock.dup())
+                conn.sock.shutdown(socket.SHUT_RD)
+        return kept
+
+    def set_accept_enabled(self, enabled: bool) -> None:
+        """gunicorn has no hook for the start of a drain, but calls this then."""
+        super().set_accept_enabled(enabled)
+        if self.dismissed():
+            self.alive = False
+            self._dispatcher.stop_waiting()
+            # Connections that have never sent anything would hold the drain up for a whole keep-alive.
+            for conn in self.pending_conns:
+                conn.timeout = 0
+
+    def handle_quit(self, *_: Any) -> NoReturn:
+        os._exit(0)
+
+    async def _link_to_worker(self, replica: int) -> Link:
+        return await SocketLink.to(self.post.board.socket(replica))
+
+    def _join_ray(self) -> Connect:
+        from ultracat.serve.cluster import Cluster
+
+        cluster = Cluster(self.post.config, self.post.plan.actor_gpus, self.post.board)
+        # Ray may have put its own handlers in place of gunicorn's.
+        self.init_signals()
+        return cluster.link
