@@ -117,7 +117,7 @@ def test_a_long_cell():
         ("a.json", '[\n{"a": 1},\n{"a": }]', "line 3: not JSON"),
         ("a.json", '{"a": [{"b": 1}], "c": [{"b": 2}]}', "several lists of rows: a, c"),
         ("a.json", '{"q": {"0": "x"}, "a": {"0": "y"}}', "orient='records'"),
-        ("a.json", "[" * 100_000, "not JSON"),
+        ("a.json", "[" * 100_000, "nested over"),
         ("a.jsonl", '{"a": 1}\n\n[1]\n', "row 3: each row must be a JSON object"),
         ("a.jsonl", '{"a": "\\ud800"}', "line 1: not JSON"),
         ("a.xlsx", "q,a", "as a workbook"),
@@ -141,7 +141,7 @@ def test_workbooks_that_are_refused():
     assert read("one.xlsx") == ROWS
     book.worksheets[1]["XFD1048576"] = "stray"
     book.save("far.xlsx")
-    with pytest.raises(UserError, match="reaches to XFD1048576"):
+    with pytest.raises(UserError, match="reaches to row 1,048,576 and column 16,384"):
         read("far.xlsx")
 
 

@@ -8,15 +8,16 @@ from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from ultracat.components.expansion import BoundedSandbox, allowance, paid_for
 from ultracat.components.options import Options
 from ultracat.components.placing import content_of, marked, unplaced_first, with_images, without_images
 from ultracat.data.items import LETTERS, Item, Question
 from ultracat.data.requests import Message, Prompt, Task
 from ultracat.errors import UserError, unknown
+from ultracat.store.files import read_small_text
 
-SANDBOX = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, autoescape=False, finalize=marked)
+SANDBOX = BoundedSandbox(undefined=jinja2.StrictUndefined, finalize=lambda value: paid_for(marked(value)))
 SANDBOX.globals["letters"] = LETTERS
 SANDBOX.filters["with_images"] = with_images
 _BLOCKS = ("intro", "question", "answer", "option", "given", "join")
@@ -91,16 +92,19 @@ class JinjaTemplate(Template):
 
     @functools.cached_property
     def source(self) -> str:
-        return self.path.read_text(encoding="utf-8-sig")
+        return read_small_text(self.path, "a template")
 
     @functools.cached_property
     def _compiled(self) -> jinja2.Template:
+        allowance.renew()
         try:
             tree = SANDBOX.parse(self.source)
             used = meta.find_undeclared_variables(tree) - {"item", "target", "choice", "index"}
             template = SANDBOX.from_string(tree)
         except jinja2.TemplateSyntaxError as error:
             raise UserError(f"{self.path}, line {error.lineno}: {error.message}") from None
+        except RecursionError:
+            raise UserError(f"{self.path} is nested too deeply") from None
         for name in self.variables.keys() - used:
             raise UserError(f"template {self.path.stem}: {unknown('variable', name, used)}")
         for name in template.blocks.keys() - _BLOCKS:
@@ -135,6 +139,7 @@ class JinjaTemplate(Template):
         render = template.blocks.get(name, whole)
         if render is None:
             return ""
+        allowance.renew()
         try:
             return "".join(render(template.new_context({**self.variables, **values})))
         except Exception as error:

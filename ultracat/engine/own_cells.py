@@ -23,6 +23,8 @@ KEY_READINGS = {
 # By the decimal mark.
 NUMBER_READINGS = ("point", "comma")
 READINGS = (*KEY_READINGS, *NUMBER_READINGS, "list")
+# Of a cell that is taken apart. Python's parser, the last resort, needs more than linear time and far more memory.
+_MOST_CHARACTERS, _MOST_FOR_PYTHON = 2**20, 2**14
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _BARE = r"-?\d++(?:\.\d++)?+"
 # As JSON, Python and numpy print them. The last puts no commas between the members.
@@ -65,7 +67,7 @@ def listed(cell: Any) -> list[str] | None:
     """The members of a list, also of one that was saved as text."""
     if isinstance(cell, list):
         return [cell_text(member).strip() for member in cell]
-    if not (isinstance(cell, str) and _LIST.fullmatch(cell.strip())):
+    if not (isinstance(cell, str) and len(cell) <= _MOST_CHARACTERS and _LIST.fullmatch(cell.strip())):
         return None
     members = re.findall(f"{_QUOTED}|{_BARE}", cell)
     return [str(_literal(member) if member[0] in "'\"" else member).strip() for member in members]
@@ -73,6 +75,8 @@ def listed(cell: Any) -> list[str] | None:
 
 def several_keys(key: str) -> list[str]:
     """The letters or numbers in a key such as `A, C`, `1;3` or `AC`. None, if it is no such key."""
+    if len(key) > 200:
+        return []
     parts = list(key) if re.fullmatch("[A-Z]{2,26}", key) else re.split(r"(?:[\s,;/|&+、，]|\b(?:and|or)\b)++", key)
     return parts if len(parts) > 1 and all(re.fullmatch(r"[A-Za-z]|\d\d?", part) for part in parts) else []
 
@@ -142,6 +146,8 @@ def _in_one_cell(cell: Any, has_flags: bool) -> list[Option]:
 
 
 def _split(text: str) -> Any:
+    if len(text) > _MOST_CHARACTERS:
+        raise ValueError(f"its options are over the limit of {_MOST_CHARACTERS:,} characters")
     if text[0] + text[-1] in ("[]", "{}") and isinstance(value := _literal(text), list | dict):
         return value
     for separator in "\n|;":
@@ -151,10 +157,14 @@ def _split(text: str) -> Any:
 
 
 def _literal(text: str) -> Any:
+    if len(text) > _MOST_CHARACTERS:
+        return text
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(text, parse_float=str)
         cell_text(value).encode()
         return value
+    if len(text) > _MOST_FOR_PYTHON and not re.fullmatch(_QUOTED, text):
+        return text
     with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         with warnings.catch_warnings(action="ignore"):
             value = ast.literal_eval(text)

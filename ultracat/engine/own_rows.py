@@ -28,6 +28,7 @@ from ultracat.errors import UserError
 from ultracat.store.margins import loosely
 from ultracat.store.sheets import folded, read_table
 
+MAX_QUESTIONS = 5_000_000
 _TEXTS = ("question", "id", "context", "subject", "problem", "solution")
 _WORKED = re.compile(r"(.*)\n#### *(\S[^\n]*)", re.DOTALL)
 
@@ -45,6 +46,8 @@ def read_questions(
     blank, excused = dict.fromkeys(_TEXTS, ""), set(excused)
     texts = [(role, columns[role]) for role in _TEXTS if role in columns]
     for place, (number, row) in enumerate(read_table(path)):
+        if place == MAX_QUESTIONS:
+            raise UserError(f"{path} is over the limit of {MAX_QUESTIONS:,} questions. Split it.")
         question: dict[str, Any] = {**blank, "row": number, "usable": True}
         for role, column in texts:
             question[role] = text_of(row.get(column))

@@ -2,8 +2,8 @@
 
 import dataclasses
 import io
+import tokenize
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import orjson
 from ultracat.errors import UserError
 from ultracat.irt.bank import About, Bank, Curves, Factors, Mixture
 from ultracat.store.files import write_atomically
+from ultracat.store.packing import ZIP_ERRORS, check_unpacked
 
 FORMAT = 1
 MAX_BYTES = 2**30
@@ -38,16 +39,18 @@ def write_bank(bank: Bank, path: Path) -> None:
 def read_bank(path: str | Path) -> Bank:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise UserError(f"{path} unpacks to over 1 GiB, the limit for a bank")
+            size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_BYTES:
+            raise UserError(f"{path} unpacks to over 1 GiB, the limit for a bank")
+        check_unpacked(Path(path), size)
         with np.load(path, allow_pickle=False) as arrays:
             document = orjson.loads(arrays["document"].tobytes())
             if document["format"] > FORMAT:
                 raise UserError(f"{path} has format {document['format']}, which needs a newer UltraCAT")
             return _bank(document, arrays)
     except OSError as error:
-        raise UserError(f"cannot read the bank {path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError, MemoryError):
+        raise UserError(f"cannot read the bank {path}: {error.strerror or error}") from None
+    except (*ZIP_ERRORS, tokenize.TokenError, SyntaxError, LookupError, TypeError, AttributeError, MemoryError):
         raise UserError(f"{path} is not a bank, or is damaged. `ultracat calibrate` writes one.") from None
 
 
@@ -66,6 +69,7 @@ def _bank(document: dict[str, Any], arrays: Any) -> Bank:
         taker_scores=arrays["taker_scores"].astype(float),
         **parts,
     )
-    if not len(bank.ids) == len(bank.factors.loadings) == len(bank.curves.slopes) == len(bank.item_means):
+    by_item = [*vars(bank.curves).values(), bank.factors.loadings, bank.factors.noise, bank.item_means, bank.concepts]
+    if {len(one) for one in (*by_item, bank.ids if bank.hashes is None else bank.hashes)} != {len(bank.ids)}:
         raise ValueError
     return bank

@@ -1,6 +1,7 @@
 """Reading and writing files, with errors that name the file and the line."""
 
 import gzip
+import io
 import os
 import re
 import zlib
@@ -13,11 +14,15 @@ import platformdirs
 import yaml
 
 from ultracat.errors import UserError
+from ultracat.store.packing import check_gzip
 
-MAX_YAML_BYTES = 2**20
+MAX_TYPED_CHARACTERS = 2**20
 MAX_YAML_VALUES = 100_000
 MAX_YAML_DEPTH = 32
 MAX_LINE_CHARACTERS = 2**26
+MAX_BLANK_LINES = 1_100_000
+MAX_JSON_CONTAINERS = 3_000_000
+MAX_JSON_VALUES = 12_000_000
 # Settings whose value is a text, even where it looks like a number or a truth value.
 TEXT_SETTINGS = frozenset(
     {"name", "path", "config", "revision", "split", "shot_split", "out", "bank", "exclude", "protocol", "stop"}
@@ -38,11 +43,16 @@ def cache_folder() -> Path:
 def read_lines(path: Path) -> Iterator[str]:
     """The lines of a UTF-8 file, gzipped if its name says so."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    blanks = 0
     try:
+        if opener is gzip.open:
+            check_gzip(path)
         with opener(path, "rt", encoding="utf-8-sig") as file:
             while line := file.readline(MAX_LINE_CHARACTERS):
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise UserError(f"{path} has a line of over {MAX_LINE_CHARACTERS:,} characters")
+                if (blanks := blanks + 1 if line.isspace() else 0) > MAX_BLANK_LINES:
+                    raise UserError(f"{path} has over the limit of {MAX_BLANK_LINES:,} blank lines on end")
                 yield line
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
@@ -50,10 +60,22 @@ def read_lines(path: Path) -> Iterator[str]:
         raise UserError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def check_json_size(text: str, path: Path, line: int) -> None:
+    """Two characters can make a list of 56 bytes. Marks inside strings count too, which keeps this quick."""
+    if len(text) > MAX_JSON_CONTAINERS and (
+        text.count("[") + text.count("{") > MAX_JSON_CONTAINERS or text.count(",") > MAX_JSON_VALUES
+    ):
+        raise UserError(
+            f"{path}, line {line}: over the limit of {MAX_JSON_CONTAINERS:,} lists and objects, or "
+            f"{MAX_JSON_VALUES:,} values, in one piece of JSON. Put each row on a line of its own."
+        )
+
+
 def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(read_lines(path), 1):
         if line.isspace():
             continue
+        check_json_size(line, path, number)
         try:
             row = orjson.loads(line)
         except orjson.JSONDecodeError as error:
@@ -63,24 +85,45 @@ def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def read_yaml(path: Path) -> Any:
-    text = ""
+def read_small_text(path: Path, kind: str) -> str:
+    """A file that a person wrote. `kind` names it in the refusal."""
+    text = io.StringIO()
     for line in read_lines(path):
-        text += line
-        if len(text) > MAX_YAML_BYTES:
-            raise UserError(f"{path} is over the limit of 1 MiB for a YAML file")
-    return parse_yaml(text, str(path))
+        text.write(line)
+        if text.tell() > MAX_TYPED_CHARACTERS:
+            raise UserError(f"{path} is over the limit of 1 MiB for {kind}")
+    return text.getvalue()
+
+
+def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_small_text(path, "a YAML file"), str(path))
+
+
+class _CountingLoader(yaml.SafeLoader):
+    """Stops at the limit, as parsing a megabyte of small values takes many seconds."""
+
+    values = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.values += 1
+        if self.values > MAX_YAML_VALUES:
+            raise OverflowError
+        return super().compose_node(parent, index)
 
 
 def parse_yaml(text: str, where: str) -> Any:
     try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
+        root = yaml.compose(text, Loader=_CountingLoader)
         if root is None:
             return None
         _check_yaml(root, where)
         return yaml.SafeLoader("").construct_document(root)
     except RecursionError:
         raise UserError(f"{where} is nested over {MAX_YAML_DEPTH} deep") from None
+    except OverflowError:
+        raise UserError(f"{where} expands to over {MAX_YAML_VALUES:,} values or 16 MiB") from None
+    except (LookupError, AttributeError):
+        raise UserError(f"{where}: not valid YAML (a value does not fit its !!tag)") from None
     except (yaml.YAMLError, ValueError) as error:
         # The parser's own text quotes the line, which may hold a key.
         mark = getattr(error, "problem_mark", None)
@@ -96,14 +139,17 @@ def _check_yaml(root: yaml.Node, where: str) -> None:
 
     On the way, mark what is meant as text.
     """
-    waiting = [(root, 0)]
+    waiting, characters = [(root, 0)], 0
     for _ in range(MAX_YAML_VALUES):
         if not waiting:
             return
         node, depth = waiting.pop()
         if depth > MAX_YAML_DEPTH:
             raise RecursionError
-        if isinstance(node, yaml.SequenceNode):
+        if isinstance(node, yaml.ScalarNode):
+            if (characters := characters + len(node.value)) > 16 * MAX_TYPED_CHARACTERS:
+                break
+        elif isinstance(node, yaml.SequenceNode):
             waiting += [(value, depth + 1) for value in node.value]
             for value in node.value:
                 _keep_as_typed(value, _is_word_or_figure(value))
@@ -119,8 +165,9 @@ def _check_yaml(root: yaml.Node, where: str) -> None:
                 is_text = key.value.rpartition(".")[2].lower() in TEXT_SETTINGS
                 for one in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     _keep_as_typed(one, is_text)
+                characters += len(key.value)
                 waiting.append((value, depth + 1))
-    raise UserError(f"{where} expands to over {MAX_YAML_VALUES:,} values")
+    raise OverflowError
 
 
 def _is_word_or_figure(node: yaml.Node) -> bool:

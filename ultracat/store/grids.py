@@ -4,10 +4,7 @@ import contextlib
 import csv
 import datetime
 import itertools
-import re
 import statistics
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,9 +12,10 @@ from typing import Any
 from ultracat.errors import UserError
 from ultracat.store.files import MAX_LINE_CHARACTERS
 from ultracat.store.margins import Row, without_footer
+from ultracat.store.packing import ZIP_ERRORS
+from ultracat.store.workbook_size import check_workbook
 
-MAX_WORKBOOK_BYTES = 2**29
-MAX_SHEET_CELLS = 20_000_000
+MAX_ROW_CELLS = 2_000_000
 _LOOK_AHEAD = 30
 _SAMPLE_CHARACTERS = 2**19
 _MOST_TITLE_ROWS = 8
@@ -31,16 +29,28 @@ def delimited_rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
     for line in lines:
         head.append(line)
         size += len(line)
-        if size > _SAMPLE_CHARACTERS and len(head) > _MOST_TITLE_ROWS:
+        if size > _SAMPLE_CHARACTERS and (len(head) > _MOST_TITLE_ROWS or size > MAX_ROW_CELLS):
             break
-    separator, spaced = _dialect(head)
-    reader = csv.reader(itertools.chain(head, lines), delimiter=separator, skipinitialspace=spaced, strict=True)
+    separator, spaced = _dialect([line[:MAX_ROW_CELLS] for line in head])
+    start, size, separators = 1, 0, 0
+
+    def within_limits() -> Iterator[str]:
+        """With quotes, a row may go on for any number of lines."""
+        nonlocal size, separators
+        for line in itertools.chain(head, lines):
+            size, separators = size + len(line), separators + line.count(separator)
+            if size > MAX_LINE_CHARACTERS or separators >= MAX_ROW_CELLS:
+                limit = f"{MAX_LINE_CHARACTERS:,} characters or {MAX_ROW_CELLS:,} cells"
+                raise UserError(f"{path}, line {start}: the row is over the limit of {limit}. Is a quote left open?")
+            yield line
+
+    reader = csv.reader(within_limits(), delimiter=separator, skipinitialspace=spaced, strict=True)
 
     def records() -> Iterator[list[str]]:
-        start = 1
+        nonlocal start, size, separators
         try:
             for cells in reader:
-                start = reader.line_num + 1
+                start, size, separators = reader.line_num + 1, 0, 0
                 yield cells
         except csv.Error as error:
             raise UserError(
@@ -56,7 +66,7 @@ def workbook_rows(path: Path) -> Iterator[Row]:
     import python_calamine as calamine
 
     try:
-        _check_workbook(path)
+        check_workbook(path)
         with calamine.CalamineWorkbook.from_path(path) as book:
             names = [
                 sheet.name
@@ -64,7 +74,7 @@ def workbook_rows(path: Path) -> Iterator[Row]:
                 if (sheet.typ, sheet.visible) == (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
             ]
             filled = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).height]
-    except (OSError, zipfile.BadZipFile, zlib.error, calamine.CalamineError) as error:
+    except (OSError, *ZIP_ERRORS, calamine.CalamineError) as error:
         raise UserError(f"cannot read {path} as a workbook: {getattr(error, 'strerror', None) or error}") from None
     tables = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
     if len(tables) > 1:
@@ -83,23 +93,6 @@ def workbook_rows(path: Path) -> Iterator[Row]:
         yield from without_footer(path, _from_header(itertools.chain(above, shown)))
 
 
-def _check_workbook(path: Path) -> None:
-    """The reader lays a sheet out in full, so one stray cell in a far corner would take all memory."""
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
-            raise UserError(f"{path} unpacks to over the limit of 512 MiB. Save it as CSV.")
-        for name in (name for name in archive.namelist() if re.search(r"worksheets/[^/]+\.xml$", name)):
-            with archive.open(name) as part:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
-            if corner:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                if width * int(corner[2]) > MAX_SHEET_CELLS:
-                    raise UserError(
-                        f"{path} has a sheet that reaches to {(corner[1] + corner[2]).decode()}, over the limit of "
-                        f"{MAX_SHEET_CELLS:,} cells. Delete the unused rows and columns, or save it as CSV."
-                    )
-
-
 def _shown(cell: Any) -> str:
     if isinstance(cell, str):
         return cell.replace("\r\n", "\n")
@@ -115,7 +108,11 @@ def _shown(cell: Any) -> str:
 
 def _from_header(records: Iterable[list[str]]) -> Iterator[Row]:
     rows = _filled(records)
-    sample = list(itertools.islice(rows, _LOOK_AHEAD))
+    sample, size = [], 0
+    for row in itertools.islice(rows, _LOOK_AHEAD):
+        sample.append(row)
+        if (size := size + sum(map(len, row[1])) + len(row[1])) > MAX_LINE_CHARACTERS:
+            break
     if sample:
         (number, header), *rest = sample[_titles(sample) :]
         yield number, [cell.strip() for cell in header]

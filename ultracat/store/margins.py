@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from ultracat.errors import UserError
+
 log = logging.getLogger("ultracat")
 
 _SUMMARY = re.compile(
@@ -22,6 +24,7 @@ _NOTE = re.compile(
     r"|(?:exported|generated|last updated)\b",
     re.IGNORECASE,
 )
+_MOST_MARGINS = 1000
 _told: set[tuple[Path, str]] = set()
 
 # A row's number in a spreadsheet, and its cells.
@@ -43,15 +46,15 @@ def without_footer(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
         yield from rows
         return
     held: list[Row] = []
-    last = 0
+    last = subtotals = 0
     for row in rows:
         number, cells = row
         label = cells[0].strip() or next(filter(None, map(str.strip, cells)))
         if last and is_summary(label) and _figures_beside(cells):
-            if label.casefold().startswith("sub"):
-                left_out(path, f"row {number}, a subtotal")
-            else:
+            if not label.casefold().startswith("sub"):
                 held.append(row)
+            elif (subtotals := subtotals + 1) <= _MOST_MARGINS:
+                left_out(path, f"row {number}, a subtotal{', and any further ones' * (subtotals == _MOST_MARGINS)}")
         elif last and _NOTE.match(label) and _one_text(cells):
             held.append(row)
         else:
@@ -59,6 +62,8 @@ def without_footer(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
             held.clear()
             last = number
             yield row
+        if len(held) > _MOST_MARGINS:
+            raise UserError(f"{path}, row {number}: over the limit of {_MOST_MARGINS:,} totals and notes on end")
     for number, cells in held:
         left_out(path, f"row {number}, a total or a note ({' '.join(' '.join(cells).split())[:40]!r})")
 

@@ -5,7 +5,6 @@ import functools
 import io
 import itertools
 import json
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,9 +14,10 @@ from typing import Any
 from ultracat.errors import UserError
 from ultracat.store.files import read_lines, write_atomically
 from ultracat.store.grids import delimited_rows, workbook_rows
+from ultracat.store.json_rows import json_rows
 from ultracat.store.margins import Row
+from ultracat.store.parquet_rows import parquet_rows
 
-MAX_JSON_CHARACTERS = 2**28
 _DELIMITED = (".csv", ".tsv")
 _JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -46,12 +46,12 @@ def read_table(path: Path) -> Iterator[Record]:
     """
     suffix = _suffix(path)
     if suffix == ".parquet":
-        return _parquet(path)
+        return parquet_rows(path)
     if suffix in (*_DELIMITED, *_WORKBOOKS, *_OTHER_WORKBOOKS):
         return _by_heading(path, read_rows(path))
     start, lines = _peeked(read_lines(path))
     if suffix in _JSON or start.lstrip().startswith(("{", "[")):
-        return _json(path, start, lines)
+        return json_rows(path, start, lines, suffix == ".json")
     return _by_heading(path, delimited_rows(path, lines))
 
 
@@ -111,8 +111,10 @@ def _suffix(path: Path) -> str:
 
 def _peeked(lines: Iterator[str]) -> tuple[str, Iterator[str]]:
     """The first line that is not blank, and all of the lines."""
-    ahead, lines = itertools.tee(lines)
-    return next((line for line in ahead if not line.isspace()), ""), lines
+    for blanks, line in enumerate(lines):
+        if not line.isspace():
+            return line, itertools.chain(itertools.repeat("\n", blanks), [line], lines)
+    return "", lines
 
 
 def _by_heading(path: Path, rows: Iterator[Row]) -> Iterator[Record]:
@@ -137,80 +139,3 @@ def _as_grid(path: Path) -> Iterator[Row]:
     if header:
         yield 0, header
         yield from ((number, [cell_text(row.get(heading)) for heading in header]) for number, row in read_table(path))
-
-
-def _json(path: Path, start: str, lines: Iterator[str]) -> Iterator[Record]:
-    """Names are no guide: tools write JSON Lines to .json files, and people save lists as .jsonl."""
-    start = start.strip()
-    if start.startswith("{") and (start.endswith("}") or (_suffix(path) != ".json" and start != "{")):
-        rows: Iterator[tuple[int, Any]] = (
-            (number, _parsed(path, line.rstrip(), number)) for number, line in enumerate(lines, 1) if not line.isspace()
-        )
-        first = list(itertools.islice(rows, 2))
-        if len(first) == 1 and _suffix(path) == ".json":
-            rows = enumerate(_listed(path, first[0][1]), 1)
-        else:
-            rows = itertools.chain(first, rows)
-    elif start:
-        text = io.StringIO()
-        for line in lines:
-            text.write(line)
-            if text.tell() > MAX_JSON_CHARACTERS:
-                raise UserError(f"{path} is over the limit of {MAX_JSON_CHARACTERS:,} characters. Use JSON Lines.")
-        rows = enumerate(_listed(path, _parsed(path, text.getvalue(), 1)), 1)
-    else:
-        return
-    for number, row in rows:
-        if not isinstance(row, dict):
-            raise UserError(f"{path}, row {number}: each row must be a JSON object")
-        yield number, row
-
-
-def _listed(path: Path, document: Any) -> list[Any]:
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    lists = [name for name, rows in document.items() if isinstance(rows, list) and rows and isinstance(rows[0], dict)]
-    if len(lists) > 1:
-        raise UserError(f"{path} holds several lists of rows: {', '.join(lists)}. Keep one.")
-    if not lists and document and all(isinstance(value, list | dict) for value in document.values()):
-        raise UserError(f"{path} must hold a list with an object for each row. In pandas, that is orient='records'.")
-    rows: list[Any] = document[lists[0]] if lists else [document]
-    return rows
-
-
-def _as_typed(number: str) -> float | str:
-    return value if repr(value := float(number)) == number else number
-
-
-_DECODER = json.JSONDecoder(parse_float=_as_typed, parse_constant=lambda name: None if name == "NaN" else name)
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-
-
-def _parsed(path: Path, text: str, line: int) -> Any:
-    try:
-        value = _DECODER.decode(text)
-        if _SURROGATE.search(text):
-            # Half of a surrogate pair cannot be stored or sent.
-            json.dumps(value, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {line + error.lineno - 1}: not JSON ({error.msg})") from None
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path}, line {line}: not JSON ({getattr(error, 'reason', error)})") from None
-    return value
-
-
-def _parquet(path: Path) -> Iterator[Record]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        with path.open("rb") as file:
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches(batch_size=256)
-            for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-                yield number, {name: None if _is_nan(cell) else cell for name, cell in row.items()}
-    except (OSError, ValueError, pyarrow.ArrowException) as error:
-        raise UserError(f"cannot read {path} as Parquet: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _is_nan(cell: Any) -> bool:
-    return isinstance(cell, float) and math.isnan(cell)
