@@ -19,7 +19,7 @@ def failure(status, message="it failed", **headers):
 
 
 class FakeServer:
-    """`answer` maps the last prompt text to a reply's text or to a whole response. It may be async."""
+    """`answer` maps the last prompt text to a reply's text, a whole response or an async handler. It may be async."""
 
     def __init__(self):
         self.answer = lambda prompt: "1"
@@ -55,6 +55,8 @@ class FakeServer:
         self.bodies.append(body)
         self.headers.append(request.headers)
         self.routes.append(request.match_info["route"])
-        reply = self.answer(body["messages"][-1]["content"] if "messages" in body else body["prompt"])
+        reply = self.answer(body["messages"][-1]["content"] if "messages" in body else body.get("prompt"))
         reply = await reply if inspect.isawaitable(reply) else reply
+        if inspect.iscoroutinefunction(reply):
+            return await reply(request)
         return completion(reply) if isinstance(reply, str) else reply

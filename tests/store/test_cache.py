@@ -1,9 +1,16 @@
+import contextlib
+import random
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import ultracat
+from disturbing import CACHE_DAMAGE
 from support import Script, solver, sums
+from ultracat import GenerationRequest, Reply
+from ultracat.store import cache
 
 
 def test_a_verified_model_is_not_asked_twice():
@@ -34,8 +41,48 @@ def test_a_server_is_not_trusted_to_be_the_same_model(server):
     assert scores == [1, 0, 1, 1]
 
 
-def test_a_damaged_cache_costs_only_time(caplog):
-    Path("cache").mkdir()
-    Path("cache/replies-v1.sqlite").write_bytes(b"not a database" * 100)
+@pytest.mark.parametrize("suffix", ["log", "index"])
+@pytest.mark.parametrize("damage", CACHE_DAMAGE)
+def test_damage_costs_only_the_replies_that_it_touches_and_only_once(damage, suffix):
+    def hits():
+        with contextlib.closing(cache.ResponseCache(Path("cache"), "model")) as opened:
+            replies = {opened.key(GenerationRequest(str(number), 1)): Reply(str(number)) for number in range(200)}
+            missing = [key for key in replies if opened.get(key) is None]
+            for key in missing:
+                opened.put(key, replies[key])
+            assert {key: opened.get(key) for key in replies} == replies
+            return 200 - len(missing)
+
+    assert hits() == 0
+    [file] = Path("cache").glob(f"*.{suffix}")
+    file.write_bytes(CACHE_DAMAGE[damage](file.read_bytes(), random.Random(0)))
+    assert (damage != "all garbage") <= hits() < 200
+    assert hits() == 200
+
+
+def test_a_changed_digit_is_no_other_score():
+    Script(solver(), identity="weights").run(sums(10))
+    [file] = Path("cache").glob("*.log")
+    file.write_bytes(file.read_bytes().replace(b"It is 1003", b"It is 1002"))
+    again = Script(solver(), identity="weights").run(sums(10))
+    assert (again.results[0].score, again.requests) == (0.7, 1)
+
+
+def test_a_cache_that_cannot_be_opened_costs_only_time(caplog):
+    Path("cache").touch()
     assert Script(solver(), identity="weights").run(sums(10)).results[0].score == 0.7
-    assert "without the response cache" in caplog.text
+    assert caplog.text.count("response cache") == 1
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), st.text(), st.text()), unique_by=lambda put: put[1], max_size=20))
+def test_runs_that_write_in_turn_keep_every_reply(tmp_path_factory, puts):
+    folder = tmp_path_factory.mktemp("cache")
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(pytest.MonkeyPatch.context()).setattr(cache, "_FEWEST_TO_SORT", 2)
+        writers = [stack.enter_context(contextlib.closing(cache.ResponseCache(folder, "model"))) for _ in range(2)]
+        keys = [writers[0].key(GenerationRequest(prompt, 1)) for _, prompt, _ in puts]
+        for key, (writer, _, text) in zip(keys, puts, strict=True):
+            writers[writer].put(key, Reply(text))
+        reader = stack.enter_context(contextlib.closing(cache.ResponseCache(folder, "model")))
+        for key, (writer, _, text) in zip(keys, puts, strict=True):
+            assert reader.get(key) == writers[writer].get(key) == Reply(text)

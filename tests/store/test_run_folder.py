@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 import shlex
 import signal
 import subprocess
@@ -9,8 +10,10 @@ from pathlib import Path
 import pandas
 import pytest
 
-from support import COMMAND, Script, cli, cli_json, rows_of, solver, sums
+from disturbing import DAMAGE
+from support import COMMAND, Script, cli, cli_json, solver, sums
 from ultracat import UserError
+from ultracat.store import labels
 from ultracat.store.run_folder import RunFolder
 
 
@@ -54,12 +57,34 @@ def test_an_interrupted_run_resumes_to_the_same_result(server, how, flags):
     assert resumed["results"] == json.loads(cli(*arguments).stdout)["results"]
 
 
-def test_a_torn_last_record_is_asked_again():
-    first = Script(solver()).run(sums(20), out="run", cache=False)
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_only_the_items_of_damaged_lines_are_asked_again(damage):
+    settings = {"out": "run", "cache": False, "max_items": 30}
+    first = Script(solver()).run(sums(40), **settings)
     items = Path("run/items.jsonl")
-    items.write_bytes(items.read_bytes()[:-40])
-    again = Script(solver()).run(sums(20), out="run", cache=False)
-    assert (again.requests, again.results, len(rows_of("run"))) == (1, first.results, 20)
+    before = items.read_bytes()
+    items.write_bytes(DAMAGE[damage](before, random.Random(0)))
+    lost = set(before.splitlines()) - set(items.read_bytes().split(b"\n"))
+    again = Script(solver()).run(sums(40), **settings)
+    assert (again.requests, again.results) == (len(lost), first.results)
+    assert sorted(items.read_bytes().splitlines()) == sorted(before.splitlines())
+
+
+def test_a_spoilt_line_is_kept_aside(caplog):
+    Script(solver()).run(sums(5), out="run")
+    items = Path("run/items.jsonl")
+    first, *others = items.read_text().splitlines(keepends=True)
+    items.write_text("".join(["# ", first, *others]))
+    assert Script(solver()).run(sums(5), out="run").resumed == 4
+    assert Path("run/items.damaged").read_text() == f"# {first}" and "1 damaged line," in caplog.text
+
+
+def test_a_label_that_lacks_only_its_line_break_is_kept():
+    path, keys = Path("labels.jsonl"), [labels.key_of("sums:plain", item, "7") for item in "01"]
+    labels.add_labels(path, {keys[0]: 1.0})
+    path.write_text(path.read_text().strip())
+    labels.add_labels(path, {keys[1]: 0.0})
+    assert labels.read_labels(path) == {keys[0]: 1.0, keys[1]: 0.0}
 
 
 def test_an_adaptive_run_extends_to_the_whole_benchmark_without_repeating():

@@ -6,6 +6,7 @@ import math
 import random
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 4.0
 _LONGEST_RETRY_AFTER = 600.0
 _TRIES_FOR_FIRST_CONTACT = 4
+_MOST_TOKENS = 2**24
 
 
 async def send(backend: Backend, request: Request) -> Reply:
@@ -106,4 +108,8 @@ class Caller:
 
     async def _send(self, request: Request) -> Reply:
         self.requests += 1
-        return await send(self.backend, request)
+        reply = await send(self.backend, request)
+        if 0 <= reply.prompt_tokens <= _MOST_TOKENS and 0 <= reply.completion_tokens <= _MOST_TOKENS:
+            return reply
+        # Counts that cannot be true would undo the budget, and overflow the sums. They count as not reported.
+        return replace(reply, prompt_tokens=0, completion_tokens=0)

@@ -92,7 +92,7 @@ class Account:
         return None if self._backend.price is None else self._backend.price.of(*self._tokens)
 
     def keep_in(self, ledger: Ledger) -> None:
-        self._ledger, self._tokens = ledger, ledger.tokens(self._role)
+        self._ledger, self._tokens = ledger, ledger.open(self._role)
 
     async def pay_for(self, request: Request, send: Callable[[Request], Awaitable[Reply]]) -> Reply:
         price = self._backend.price

@@ -1,36 +1,52 @@
-"""The response cache: replies in SQLite, keyed by everything that can change them."""
+"""The response cache: for each model a log of replies, and an index of where each one starts.
 
+Both only grow at their ends, so runs share them without a lock and a put costs the same at any size.
+"""
+
+import bisect
 import contextlib
 import hashlib
 import logging
-import sqlite3
+import os
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from ultracat.data.requests import Reply, Request
 
 log = logging.getLogger("ultracat")
 
-FILE_NAME = "replies-v1.sqlite"
+# An entry of the index: the start of a key as a number, its tag, and an offset in the log.
+_ENTRY = struct.Struct("<qq")
+_FEWEST_TO_SORT = 2**16
 
 
 class ResponseCache:
-    """A cache that fails is switched off with a warning: the replies can be asked for again."""
+    """Nothing on disk is trusted: a reply counts only with the checksum of its whole key and its bytes.
+
+    So damage costs only the replies that it touches, which are asked for and stored again.
+    """
 
     def __init__(self, folder: Path, model: Any) -> None:
-        self._path = folder / FILE_NAME
         self._model = hashlib.sha256(orjson.dumps(model, option=orjson.OPT_SORT_KEYS))
-        self._database: sqlite3.Connection | None = None
+        self._path = path = folder / f"replies-v2-{self._model.hexdigest()[:16]}.log"
+        self._tags = self._offsets = memoryview(b"")
+        # Offsets by tag, of what was put since the index was read.
+        self._recent: dict[int, int] = {}
+        self._files = contextlib.ExitStack()
+        self._writable = True
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=60, isolation_level=None)
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
-        self._execute("PRAGMA journal_mode = WAL")
-        self._execute("PRAGMA synchronous = NORMAL")
-        self._execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply BLOB)")
+            self._log = self._files.enter_context(path.open("ab", buffering=0))
+            self._reader = self._files.enter_context(path.open("rb"))
+            self._index = self._files.enter_context(path.with_suffix(".index").open("a+b", buffering=0))
+            self._read_index()
+        except OSError as error:
+            self._stop_writing(error)
 
     def key(self, request: Request) -> bytes:
         digest = self._model.copy()
@@ -38,32 +54,62 @@ class ResponseCache:
         return digest.digest()
 
     def get(self, key: bytes) -> Reply | None:
-        row = self._execute("SELECT reply FROM replies WHERE key = ?", key)
-        if row is None:
-            return None
-        try:
-            return Reply.from_json(orjson.loads(row[0]))
-        except (ValueError, TypeError, KeyError):
-            return None
+        for offset in self._places(_tag(key)):
+            # A damaged offset may be one that no file has.
+            with contextlib.suppress(OSError, ValueError):
+                self._reader.seek(offset)
+                checksum, _, content = self._reader.readline().partition(b" ")
+                if checksum == _checksum(key, content):
+                    return Reply.from_json(orjson.loads(content))
+        return None
 
     def put(self, key: bytes, reply: Reply) -> None:
-        self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, orjson.dumps(reply))
+        if not self._writable:
+            return
+        tag, content = _tag(key), orjson.dumps(reply, option=orjson.OPT_APPEND_NEWLINE)
+        try:
+            written = self._log.write(b"%b %b" % (_checksum(key, content), content))
+            # Known only afterwards, as another run may append too.
+            self._recent[tag] = offset = self._log.tell() - written
+            self._index.write(_ENTRY.pack(tag, offset))
+            if len(self._recent) > max(_FEWEST_TO_SORT, len(self._tags) // 8):
+                self._read_index()
+        except OSError as error:
+            self._stop_writing(error)
 
     def close(self) -> None:
-        if self._database is not None:
-            with contextlib.suppress(sqlite3.Error):
-                self._database.close()
-            self._database = None
+        self._writable = False
+        with contextlib.suppress(OSError):
+            self._files.close()
 
-    def _execute(self, statement: str, *values: bytes) -> Any:
-        if self._database is None:
-            return None
-        try:
-            return self._database.execute(statement, values).fetchone()
-        except sqlite3.Error as error:
-            self._give_up(error)
-            return None
+    def _places(self, tag: int) -> Iterator[int]:
+        """The oldest first, so that all later runs read the same of two replies to one request."""
+        at = bisect.bisect_left(self._tags, tag)
+        while at < len(self._tags) and self._tags[at] == tag:
+            yield self._offsets[at]
+            at += 1
+        if tag in self._recent:
+            yield self._recent[tag]
 
-    def _give_up(self, error: Exception) -> None:
-        log.warning("Going on without the response cache %s: %s", self._path, error)
-        self.close()
+    def _read_index(self) -> None:
+        """Into sorted arrays, which take a sixth of a dictionary's memory."""
+        count, torn = divmod(os.fstat(self._index.fileno()).st_size, _ENTRY.size)
+        if torn:
+            self._index.truncate(count * _ENTRY.size)
+        self._index.seek(0)
+        entries = np.fromfile(self._index, "<i8,<i8", count)
+        order = np.argsort(entries["f0"], kind="stable")
+        self._tags, self._offsets = entries["f0"][order].data, entries["f1"][order].data
+        self._recent.clear()
+
+    def _stop_writing(self, error: OSError) -> None:
+        log.warning("Going on without adding to the response cache %s: %s", self._path, error.strerror)
+        self._writable = False
+
+
+def _tag(key: bytes) -> int:
+    return int.from_bytes(key[:8], signed=True)
+
+
+def _checksum(key: bytes, content: bytes) -> bytes:
+    return hashlib.sha256(key + content).hexdigest()[:16].encode()

@@ -1,6 +1,5 @@
 """People's labels: a line for each, on disk before it is acknowledged. The latest label of an item counts."""
 
-import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ import orjson
 from ultracat.data.items import stable_hash
 from ultracat.errors import UserError
 from ultracat.store.files import read_jsonl
-from ultracat.store.run_folder import drop_torn_line
+from ultracat.store.journal import append_to, mend_last_line
 
 FORMAT = 1
 FILE_NAME = "labels.jsonl"
@@ -34,7 +33,7 @@ def read_labels(path: Path) -> dict[Key, float]:
     if not path.exists():
         return {}
     with _locked(path):
-        drop_torn_line(path)
+        mend_last_line(path)
         rows = list(read_jsonl(path))
     labels = {}
     for row in rows:
@@ -55,11 +54,7 @@ def add_labels(path: Path, labels: Mapping[Key, float | None]) -> None:
         for (benchmark, item, graded), label in labels.items()
     )
     with _locked(path):
-        drop_torn_line(path)
-        with path.open("ab") as file:
-            file.write(b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows))
-            file.flush()
-            os.fsync(file.fileno())
+        append_to(path, b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows), durably=True)
 
 
 def _locked(path: Path) -> filelock.BaseFileLock:

@@ -1,14 +1,16 @@
 """spent.json: the tokens that a run folder has paid for, also those of items that never finished."""
 
+import os
 from pathlib import Path
 from typing import BinaryIO
 
 import orjson
 
 from ultracat.errors import UserError
+from ultracat.store.files import write_atomically
 
 FILE_NAME = "spent.json"
-# Always this long and within one disk sector, so that one write in place replaces all of it.
+# Always this long and within one disk sector, so that one write in place replaces all of it and needs no more room.
 _BYTES = 256
 
 
@@ -18,22 +20,37 @@ class Ledger:
         self._file: BinaryIO | None = None
         try:
             stored = orjson.loads((path.exists() and path.read_bytes()) or b"{}")
-            self._spent = {role: (int(own["prompt"]), int(own["completion"])) for role, own in stored.items()}
+            self._spent = {
+                role: {name: int(own[name]) for name in ("prompt", "completion")} for role, own in stored.items()
+            }
         except (ValueError, KeyError, TypeError, AttributeError):
             raise UserError(f"{path} is damaged. Delete it, and the cost is counted from nothing.") from None
 
-    def tokens(self, role: str) -> tuple[int, int]:
-        return self._spent.get(role, (0, 0))
+    def open(self, role: str) -> tuple[int, int]:
+        """The role's tokens so far. The file is made now, so that a full disk shows before anything is paid for."""
+        own = self._spent.setdefault(role, {"prompt": 0, "completion": 0})
+        if self._file is None:
+            write_atomically(self._path, self._content())
+            self._file = self._path.open("r+b", buffering=0)
+        return own["prompt"], own["completion"]
 
     def write(self, role: str, tokens: tuple[int, int]) -> None:
-        self._spent[role] = tokens
-        content = {name: {"prompt": own[0], "completion": own[1]} for name, own in self._spent.items()}
-        if self._file is None:
-            self._path.touch()
-            self._file = self._path.open("r+b", buffering=0)
-        self._file.seek(0)
-        self._file.write(orjson.dumps(content).ljust(_BYTES))
+        assert self._file is not None
+        self._spent[role] = {"prompt": tokens[0], "completion": tokens[1]}
+        try:
+            self._file.seek(0)
+            self._file.write(self._content())
+        except OSError as error:
+            # Any other error would count against one item, and the run would go on spending.
+            raise UserError(f"cannot write {self._path}: {error.strerror}") from None
+
+    def sync(self) -> None:
+        if self._file is not None:
+            os.fsync(self._file.fileno())
 
     def close(self) -> None:
         if self._file is not None:
             self._file.close()
+
+    def _content(self) -> bytes:
+        return orjson.dumps(self._spent).ljust(_BYTES)

@@ -1,8 +1,8 @@
-"""A run's folder: run.json, items.jsonl, errors.jsonl and results.json."""
+"""A run's folder: what it measures (run.json), its items and errors as they come, and its results."""
 
 import contextlib
+import dataclasses
 import itertools
-import os
 import re
 import time
 from collections.abc import Iterator
@@ -15,10 +15,13 @@ import orjson
 from ultracat.data.results import Record, Run
 from ultracat.errors import UserError
 from ultracat.store.files import read_jsonl, write_atomically
+from ultracat.store.journal import Journal, append_to, mend_last_line, set_damaged_lines_aside
 from ultracat.store.ledger import Ledger
 
 FORMAT = 1
 _SYNC_SECONDS = 5
+_FIELDS = [field.name for field in dataclasses.fields(Record)]
+_SETTERS = [getattr(Record, name).__set__ for name in _FIELDS]
 
 
 def new_run_path(label: str, parent: str = "runs") -> Path:
@@ -49,9 +52,19 @@ def read_manifest(path: Path) -> dict[str, Any]:
 def read_records(path: Path) -> Iterator[Record]:
     for row in read_jsonl(path / "items.jsonl"):
         try:
-            yield Record(**row)
+            yield _record(row)
         except TypeError:
             raise UserError(f"{path / 'items.jsonl'} holds a row that is no item record") from None
+
+
+def _record(row: dict[str, Any]) -> Record:
+    if list(row) != _FIELDS:
+        return Record(**row)
+    # Matching thirty keywords takes several times as long as parsing the line.
+    record = object.__new__(Record)
+    for set_field, value in zip(_SETTERS, row.values(), strict=True):
+        set_field(record, value)
+    return record
 
 
 def rows_and_prompts(file: Path) -> Iterator[tuple[dict[str, Any], bytes]]:
@@ -85,8 +98,8 @@ class RunFolder:
             except filelock.Timeout:
                 raise UserError(f"another run is using {self.path}") from None
             self._adopt()
-            drop_torn_line(self.path / "items.jsonl")
-            self._items = stack.enter_context((self.path / "items.jsonl").open("ab"))
+            self._tidy()
+            self._items = stack.enter_context(contextlib.closing(Journal(self.path / "items.jsonl")))
             self.ledger = stack.enter_context(contextlib.closing(Ledger(self.path)))
             # Both describe the latest attempt only; history.jsonl keeps the earlier results.
             for name in ("errors.jsonl", "results.json"):
@@ -98,22 +111,32 @@ class RunFolder:
         self._open.close()
 
     def add(self, record: Record) -> None:
-        self._items.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
-        self._items.flush()
+        self._items.add(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
         if time.monotonic() - self._synced > _SYNC_SECONDS:
-            os.fsync(self._items.fileno())
-            self._synced = time.monotonic()
+            self._sync()
 
     def add_error(self, benchmark: str, item: str, error: str) -> None:
-        with (self.path / "errors.jsonl").open("ab") as file:
-            file.write(orjson.dumps({"benchmark": benchmark, "id": item, "error": error}) + b"\n")
+        row = {"benchmark": benchmark, "id": item, "error": error}
+        append_to(self.path / "errors.jsonl", orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
 
     def finish(self, run: Run) -> None:
-        os.fsync(self._items.fileno())
-        drop_torn_line(self.path / "history.jsonl")
-        with (self.path / "history.jsonl").open("ab") as file:
-            file.write(orjson.dumps(run, option=orjson.OPT_APPEND_NEWLINE))
+        self._sync()
+        append_to(self.path / "history.jsonl", orjson.dumps(run, option=orjson.OPT_APPEND_NEWLINE), durably=True)
         write_atomically(self.path / "results.json", orjson.dumps(run, option=orjson.OPT_INDENT_2))
+
+    def _sync(self) -> None:
+        self.ledger.sync()
+        self._items.sync()
+        self._synced = time.monotonic()
+
+    def _tidy(self) -> None:
+        """Clear up after an attempt that was cut short. The items of damaged lines are asked again."""
+        for name in ("run.json", "results.json", "spent.json", "items.jsonl"):
+            for draft in self.path.glob(f".{name}.[0-9]*"):
+                draft.unlink()
+        for name in ("items.jsonl", "history.jsonl"):
+            mend_last_line(self.path / name)
+            set_damaged_lines_aside(self.path / name)
 
     def _adopt(self) -> None:
         """Write the manifest, unless the folder holds a measurement of something else."""
@@ -157,18 +180,3 @@ def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
             yield from _differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
     elif old != new:
         yield f"{name} was {old!r:.70}, is now {new!r:.70}"
-
-
-def drop_torn_line(path: Path) -> None:
-    """A kill or a full disk can leave half a record. That item is asked again."""
-    if not path.exists():
-        return
-    with path.open("rb+") as file:
-        end = file.seek(0, os.SEEK_END)
-        while end:
-            start = file.seek(max(0, end - 2**16))
-            newline = file.read(end - start).rfind(b"\n")
-            end = start + newline + 1
-            if newline >= 0:
-                break
-        file.truncate(end)

@@ -10,11 +10,14 @@ from typing import Any
 
 import aiohttp
 import orjson
+from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from ultracat import PromptTooLongError, RateLimitError, RequestError, TransientError, UnreachableError, UserError
+from ultracat_builtin.backends.remote.intake import Intake
 
-MAX_REPLY_BYTES = 2**26
+# Of a failure, only this much is read.
+_MESSAGE_BYTES = 2**16
 _TOO_LONG = re.compile(
     r"context.{0,3}(?:length|window|size)|maximum model length|(?:prompt|input) is too long", re.IGNORECASE
 )
@@ -36,6 +39,8 @@ class Transport:
         self._base = base = URL(base_url)
         self.shown = base.with_user(None).with_query(None)
         self._redact = redact
+        self._intake = Intake()
+        self._urls = {"": base}
         self._authorised = any(name.lower() == "authorization" for name in headers)
         # Looked up once: aiohttp's own trust_env does it for every request, and adds ~/.netrc's passwords.
         bypassed = base.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(base.host or "")
@@ -56,7 +61,7 @@ class Transport:
     async def fetch(self, route: str, payload: bytes | None = None, advice: Advice | None = None) -> Any:
         """The JSON of the reply to a POST, or with no payload a GET."""
         async with self._exchange(route, payload, advice) as response:
-            content = await _content(response)
+            content = await self._intake.whole(response.content)
         try:
             return orjson.loads(content)
         except orjson.JSONDecodeError:
@@ -65,12 +70,12 @@ class Transport:
     async def lines(self, route: str, payload: bytes) -> AsyncIterator[Any]:
         """The JSON on each line of the reply, as it arrives."""
         async with self._exchange(route, payload, None) as response:
-            while line := await response.content.readline(max_line_length=MAX_REPLY_BYTES):
-                if not line.isspace():
+            async for line in self._intake.lines(response.content):
+                if line.strip():
                     yield orjson.loads(line)
 
     def message(self, content: bytes | bytearray) -> str:
-        text = content[: 2**16].decode(errors="replace")
+        text = content[:_MESSAGE_BYTES].decode(errors="replace")
         with contextlib.suppress(ValueError, LookupError, TypeError):
             text = str(orjson.loads(text)["error"]["message"])
         # Hidden before it is shortened, or half a key could remain.
@@ -80,21 +85,22 @@ class Transport:
     async def _exchange(
         self, route: str, payload: bytes | None, advice: Advice | None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = (self._base / route).with_query(self._base.query) if route else self._base
+        if route not in self._urls:
+            self._urls[route] = (self._base / route).with_query(self._base.query)
         method = "GET" if payload is None else "POST"
         try:
             # A redirect could carry the key to another host.
             async with self._session.request(
-                method, url, data=payload, allow_redirects=False, proxy=self._proxy
+                method, self._urls[route], data=payload, allow_redirects=False, proxy=self._proxy
             ) as response:
                 if response.status != 200:
-                    raise self._failure(response, await _content(response), route, advice)
+                    raise self._failure(response, await _start_of(response), route, advice)
                 yield response
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise UnreachableError(f"cannot reach {self.shown}: {getattr(error, 'os_error', 'timed out')}") from None
         except TimeoutError:
             raise TransientError("no reply in time (see model.timeout)") from None
-        except (aiohttp.ClientError, orjson.JSONDecodeError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, OSError, orjson.JSONDecodeError) as error:
             raise TransientError(f"the connection failed: {type(error).__name__}") from None
 
     def _failure(
@@ -116,12 +122,10 @@ class Transport:
         return RequestError(message) if status in (400, 413, 422) else UserError(message)
 
 
-async def _content(response: aiohttp.ClientResponse) -> bytearray:
+async def _start_of(response: aiohttp.ClientResponse) -> bytearray:
     content = bytearray()
-    async for chunk in response.content.iter_any():
+    while len(content) < _MESSAGE_BYTES and (chunk := await response.content.readany()):
         content += chunk
-        if len(content) > MAX_REPLY_BYTES:
-            raise RequestError("the reply is over the limit of 64 MiB")
     return content
 
 
@@ -129,6 +133,6 @@ def _retry_after(response: aiohttp.ClientResponse) -> float | None:
     value = response.headers.get("Retry-After", "")
     with contextlib.suppress(ValueError):
         return max(0.0, float(value))
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError, OverflowError):
         return max(0.0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
     return None
