@@ -11,7 +11,7 @@ from aiohttp import web
 import ultracat
 from fake_server import completion, failure
 from support import cli, number_in, rows_of, solver, sums, write_benchmark
-from ultracat import UserError
+from ultracat import GenerationRequest, Message, RequestError, TransientError, UserError, before_stop
 from ultracat_builtin.backends.openai.backend import OpenAI
 
 KEY = "sk-not-a-real-key-0123456789"
@@ -38,13 +38,80 @@ def test_plain_text_goes_to_completions_and_all_stops_apply(server):
     assert (server.routes, server.bodies[0]["stop"], result.score) == (["completions"], list("abcd"), 1)
 
 
-@pytest.mark.parametrize("name", ["o3-mini", "gpt-5"])
+@pytest.mark.parametrize("name", ["o3-mini", "gpt-5", "gpt-5.2-chat-latest", "codex-mini-latest", "openai/gpt-6-luna"])
 def test_reasoning_models(server, name):
     server.settings["model"] = f"openai:{name}"
     server.answer = lambda prompt: completion(None, "length")
     assert run(server, 1, stop="x", **{"model.reasoning_effort": "low"}).results[0].truncated == 1
     del server.bodies[0]["messages"]
     assert server.bodies[0] == {"model": name, "max_completion_tokens": 256 + 16384, "reasoning_effort": "low"}
+
+
+def generate(server, request=None, name="fake", **options):
+    async def ask():
+        backend = OpenAI(name=name, base_url=server.url, **options)
+        await backend.open()
+        try:
+            return await backend.generate(GenerationRequest((Message("user", "?"),), 9, **request or {}))
+        finally:
+            await backend.close()
+
+    return asyncio.run(ask())
+
+
+def chat(message, finish="stop", **usage):
+    return web.json_response({"choices": [{"message": message, "finish_reason": finish}], "usage": usage})
+
+
+@pytest.mark.parametrize(
+    ("options", "asked", "sent"),
+    [({"name": "o3"}, {"temperature": 0.7, "top_p": 0.9}, {"max_completion_tokens": 16393}),
+     ({"name": "gpt-5.2", "reasoning_effort": "none"}, {"stop": ("x",)},
+      {"max_completion_tokens": 9, "temperature": 0, "reasoning_effort": "none"}),
+     ({"reasoning": True}, {"temperature": 0.7}, {"max_completion_tokens": 16393, "temperature": 0.7}),
+     ({"name": "gpt-5-chat-latest"}, {}, {"max_tokens": 9, "temperature": 0}),
+     ({"name": "gpt-35-turbo"}, {}, {"max_tokens": 9, "temperature": 0})],
+)  # fmt: skip
+def test_a_model_gets_only_the_settings_that_it_takes(server, options, asked, sent):
+    generate(server, asked, **options)
+    assert {name: value for name, value in server.bodies[0].items() if name not in ("model", "messages")} == sent
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning", None])
+def test_stops_do_not_end_the_reasoning(server, field):
+    def answer(prompt):
+        written = before_stop("<think>Well,\nhm.</think>\n\n4\n5", server.bodies[-1].get("stop", ()))[0]
+        thought, _, content = written.partition("</think>")
+        return chat(
+            {field: thought, "content": content or None} if field else {"content": written}, completion_tokens=3
+        )
+
+    server.answer = answer
+    reply = generate(server, {"stop": ("\n",)})
+    assert (reply.text, reply.completion_tokens) == ("4" if field else "<think>Well,\nhm.</think>\n\n4", 6)
+
+
+def test_reasoning_that_is_counted_only_in_the_total_and_a_refusal(server):
+    usage = {"prompt_tokens": 30, "completion_tokens": 9, "total_tokens": 139}
+    server.answer = lambda prompt: chat({"content": None, "refusal": "I will not."}, "model_length", **usage)
+    reply = generate(server)
+    assert (reply.text, reply.cut_off, reply.completion_tokens) == ("I will not.", True, 109)
+
+
+@pytest.mark.parametrize(
+    ("response", "kind"),
+    [(lambda: failure(400, "content_filter"), RequestError),
+     (lambda: failure(403, "Your input was flagged"), RequestError),
+     (lambda: failure(200, "Your input was flagged"), RequestError),
+     (lambda: chat(None, "content_filter"), RequestError),
+     (lambda: failure(200, "The provider is down"), TransientError),
+     (lambda: web.json_response({"choices": [{"text": "It is", "error": {"code": 502}}]}), TransientError)],
+)  # fmt: skip
+def test_a_filter_fails_one_item_and_half_a_reply_is_asked_for_again(server, response, kind):
+    server.answer = lambda prompt: response()
+    with pytest.raises(RequestError) as caught:
+        generate(server)
+    assert caught.type is kind
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,15 @@ import asyncio
 import itertools
 from pathlib import Path
 
+import numpy as np
 import pytest
 import transformers
+from safetensors.numpy import save_file
 
 import ultracat
 from serving import alive
 from support import ROOT, rows_of
-from ultracat import LikelihoodRequest, UserError
+from ultracat import GenerationRequest, LikelihoodRequest, Message, UserError
 from ultracat_builtin.backends.vllm.backend import Vllm
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -45,6 +47,48 @@ def test_the_prefix_cache_is_used_only_where_it_scores_rightly(expected, fault):
     reply, engine, before = asyncio.run(ask())
     assert list(reply.logprobs) == expected(prompt, options)
     assert (engine.scores_from_cache, engine.llm.calls - before) == (fault is None, 2)
+
+
+def answer(request, **options):
+    async def ask():
+        backend = Vllm(name=SMOL, **options)
+        await backend.open()
+        await backend.load(0)
+        return await (backend.generate if isinstance(request, GenerationRequest) else backend.likelihood)(request)
+
+    return asyncio.run(ask())
+
+
+def test_more_options_than_one_request_takes(expected):
+    words = transformers.AutoTokenizer.from_pretrained(SMOL)
+    options = tuple(text for text in map(words.decode, range(1000, 2000)) if text.startswith(" "))[:300]
+    assert len(options) == 300
+    assert list(answer(LikelihoodRequest("Pick:", options)).logprobs) == expected("Pick:", options)
+
+
+def test_any_number_of_stops_and_none_within_the_reasoning(expected):
+    words = transformers.AutoTokenizer.from_pretrained(SMOL)
+    says = [(token, words.decode(token)) for token in words.encode("<think>a\nb</think>Four! Five")]
+    request = GenerationRequest((Message("user", "Hi"),), 99, ("\n", "x", "y", "z", "!"))
+    reply = answer(request, engine_args={"says": says})
+    assert (reply.text, reply.cut_off) == ("<think>a\nb</think>Four", False)
+
+
+def test_an_adapter_is_applied_or_refused(expected):
+    def save(module):
+        save_file({f"base_model.model.{module}.lora_A.weight": np.ones((20, 4))}, "lora/adapter_model.safetensors")
+
+    Path("lora").mkdir()
+    Path("lora/adapter_config.json").write_text('{"peft_type": "LORA"}')
+    save("model.layers.0.mlp.up_proj")
+    request = LikelihoodRequest("Pick:", (" A", " It is"))
+    assert list(answer(request, adapter="lora").logprobs) == [2 * one for one in expected("Pick:", request.options)]
+    assert next(ultracat.read_jsonl(Path("loads")))["max_lora_rank"] == 32
+    with pytest.raises(UserError, match="changes nothing"):
+        answer(request, adapter="lora", engine_args={"fault": "skips the adapter"})
+    save("lm_head")
+    with pytest.raises(UserError, match="cannot apply"):
+        answer(request, adapter="lora")
 
 
 def test_a_run_starts_the_service_on_every_gpu_survives_its_engine_and_stops_it(expected, monkeypatch, capfd):

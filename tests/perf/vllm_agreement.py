@@ -1,12 +1,13 @@
 """Checks the vllm back end against hf, and counts the tokens that vLLM's prefix cache supplies.
 
-    python tests/perf/vllm_agreement.py [--model NAME] [--dtype float32] [--set engine_args.KEY=VALUE]
+    python tests/perf/vllm_agreement.py [--model NAME] [--adapter FOLDER] [--dtype float32] [--set OPTION=VALUE]
 
 It needs vLLM, on a GPU or in a CPU build, and exits with 1 if the two back ends disagree.
 """
 
 import argparse
 import asyncio
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -25,10 +26,12 @@ WORK = {
     "longer options": [
         LikelihoodRequest(prompt, (" It is not known", " It is so", " 很好。", " A")) for prompt in PROMPTS
     ],
+    "many options": [LikelihoodRequest("Pick:", tuple(f" {a}{b}" for a in ascii_lowercase for b in ascii_lowercase))],
     "short prompts": [LikelihoodRequest(prompt, ("ball", " rubs help")) for prompt in ("I like foot", "", CHAT)],
     "generation": [
         *(GenerationRequest(prompt, 24, stop) for prompt in PROMPTS for stop in ((), ("\n", " is"))),
         GenerationRequest(CHAT, 64),
+        GenerationRequest(PROMPTS[0], 24, ("@", "#", "%", "^", "e")),
         GenerationRequest("one one one", 12, sampling=Sampling(repetition_penalty=2, frequency_penalty=1)),
     ],
     "traces": [TraceRequest(GenerationRequest("The sky is 蓝色", n), echo=True, top=3) for n in (0, 1, 4)],
@@ -61,10 +64,11 @@ def numbers_and_texts(replies):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--adapter")
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--set", action="append", default=[], help="an option of the vllm back end")
     arguments = parser.parse_args()
-    shared = {"name": arguments.model, "dtype": arguments.dtype, "max_length": 2047}
+    shared = {"name": arguments.model, "adapter": arguments.adapter, "dtype": arguments.dtype, "max_length": 2047}
     ours = asyncio.run(replies_of(Vllm(**merge_dotted(shared, parse_assignments(arguments.set)))))
     agreed = True
     for name, (expected, _) in asyncio.run(replies_of(HuggingFace(**shared))).items():

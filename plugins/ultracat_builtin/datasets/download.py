@@ -16,20 +16,25 @@ from ultracat import UserError, cache_folder, write_atomically
 _MIB = 2**20
 
 
+def downloaded(url: str, most_mib: int) -> bytes:
+    try:
+        with urllib.request.urlopen(url, timeout=60) as reply:
+            content = _bounded(reply, most_mib, url)
+            if reply.length:
+                raise OSError(f"it broke off {reply.length:,} bytes before its end")
+            # As a network's sign-in page is.
+            if reply.headers.get_content_type() == "text/html":
+                raise OSError("the reply is a web page")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise UserError(f"cannot download {url}: {error}") from None
+    return content
+
+
 def fetched(url: str, most_mib: int, sha256: str | None = None) -> Path:
     """Only a whole download with the right digest enters the cache."""
     path = cache_folder() / "downloads" / hashlib.sha256(f"{url} {sha256}".encode()).hexdigest()[:32]
     if not path.is_file():
-        try:
-            with urllib.request.urlopen(url, timeout=60) as reply:
-                content = _bounded(reply, most_mib, url)
-                if reply.length:
-                    raise OSError(f"it broke off {reply.length:,} bytes before its end")
-                # As a network's sign-in page is.
-                if reply.headers.get_content_type() == "text/html":
-                    raise OSError("the reply is a web page")
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise UserError(f"cannot download {url}: {error}") from None
+        content = downloaded(url, most_mib)
         if sha256 and not hashlib.sha256(content).hexdigest().startswith(sha256):
             raise UserError(f"{url} does not have the SHA-256 digest {sha256}")
         write_atomically(path, content)

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +12,7 @@ from pydantic import Field
 
 from ultracat import Loader, Options, UserError, read_jsonl
 from ultracat_builtin.datasets.download import fetched, text_of
+from ultracat_builtin.datasets.local_copy import local_file
 
 _URL = r"^https?://"
 
@@ -42,24 +42,13 @@ class Files(Loader):
 
     def rows(self, split: str, subject: str | None, folder: Path) -> Iterable[Mapping[str, Any]]:
         config = subject or self.config or "default"
-        local = self._local(config, f"{split}.jsonl.gz", partial=subject is not None)
+        local = local_file(self.path, config, f"{split}.jsonl.gz", of_subject=subject is not None)
         rows = read_jsonl(local) if local else self._downloaded(config=config, split=split)
         shared = {"config": config, **{column: self._table(table) for column, table in self.tables.items()}}
         return ({**shared, **row} for row in rows)
 
-    def _local(self, *parts: str, partial: bool = False) -> Path | None:
-        root = os.environ.get("ULTRACAT_DATA")
-        if not root:
-            return None
-        path = Path(root, self.path, *parts).expanduser()
-        if not path.is_file():
-            present = sorted(found.parent.name for found in path.parent.parent.glob(f"*/{path.name}"))
-            hint = f"\nTo run on what the copy has: --set subjects={','.join(present)}" if partial and present else ""
-            raise UserError(f"ULTRACAT_DATA is set, but there is no file {path}{hint}")
-        return path
-
     def _table(self, table: Table) -> Any:
-        local = self._local(table.file)
+        local = local_file(self.path, table.file)
         where = str(local or table.url)
         return _json(text_of(local or fetched(table.url, self.most_mib), None, self.most_mib, where), where)
 

@@ -1,7 +1,6 @@
 """Datasets from the Hugging Face hub, or from a copy of it under ULTRACAT_DATA."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -11,8 +10,10 @@ from typing import Any
 from pydantic import Field, HttpUrl
 
 from ultracat import Loader, Options, UserError, cache_folder, read_jsonl, read_lines, write_atomically
+from ultracat_builtin.datasets.download import downloaded
+from ultracat_builtin.datasets.local_copy import local_file
 
-_MAX_DOWNLOAD_BYTES = 2**24
+_TEXT_MIB = 16
 
 
 class Text(Options):
@@ -21,6 +22,10 @@ class Text(Options):
     url: HttpUrl
     pattern: str = Field("(?s)(.*)", description="Its first group is the text within the download.")
     sha256: str = Field(min_length=16, description="The text's digest, or the start of it.")
+
+    def within(self, whole: str) -> str:
+        found = re.search(self.pattern, whole)
+        return found[1] if found else ""
 
 
 class Hub(Loader):
@@ -33,17 +38,21 @@ class Hub(Loader):
 
     def rows(self, split: str, subject: str | None, folder: Path) -> Iterable[Mapping[str, Any]]:
         config = subject or self.config
-        if local := self._local(config or "default", f"{split}.jsonl.gz"):
+        copy = (config or "default", f"{split}.jsonl.gz")
+        if local := local_file(self.path, *copy, of_subject=subject is not None):
             return read_jsonl(local)
         import datasets
 
         try:
-            loaded = datasets.load_dataset(self.path, config, split=split, revision=self.revision)
+            builder = datasets.load_dataset_builder(self.path, config, revision=self.revision)
+            self._check_revision(builder)
+            builder.download_and_prepare()
+            loaded = builder.as_dataset(split)
         except Exception as error:
+            cause = " ".join(str(error).split())[:400] or type(error).__name__
             raise UserError(
-                f"cannot load {self.path} from the hub: {str(error).strip().splitlines()[0]}\n"
-                "Without the hub, set ULTRACAT_DATA to a folder that holds "
-                f"{self.path}/{config or 'default'}/{split}.jsonl.gz"
+                f"cannot load {self.path} from the hub: {cause}\n"
+                f"Without the hub, set ULTRACAT_DATA to a folder that holds {'/'.join([self.path, *copy])}"
             ) from error
         for column, feature in loaded.features.items():
             if (undecoded := _undecoded(feature)) != feature:
@@ -52,13 +61,25 @@ class Hub(Loader):
         return rows
 
     def text(self, name: str) -> str:
-        return self._fetched(name, self.texts[name], self._local(name))
+        return self._fetched(name, self.texts[name], local_file(self.path, name))
+
+    def _check_revision(self, builder: Any) -> None:
+        """When the hub is out of reach, `datasets` takes the newest copy in its cache, of whatever revision."""
+        from datasets.packaged_modules.cache.cache import Cache
+        from huggingface_hub import try_to_load_from_cache
+
+        if self.revision and isinstance(builder, Cache):
+            card = try_to_load_from_cache(self.path, "README.md", revision=self.revision, repo_type="dataset")
+            commit = Path(card).parent.name if isinstance(card, str) else self.revision
+            if not builder.hash.startswith(commit):
+                raise ConnectionError(f"it is out of reach, and the newest cached copy is not revision {self.revision}")
 
     def _fetched(self, name: str, source: Text, local: Path | None = None) -> str:
         path = local or cache_folder() / "texts" / source.sha256
         if path.exists():
             return self._checked("".join(read_lines(path)).removesuffix("\n"), name, source, path)
-        text = self._checked(_download(source), name, source, source.url)
+        whole = downloaded(str(source.url), _TEXT_MIB).decode(errors="replace")
+        text = self._checked(source.within(whole), name, source, source.url)
         write_atomically(path, f"{text}\n".encode())
         return text
 
@@ -67,34 +88,13 @@ class Hub(Loader):
             raise UserError(f"{origin} is not the {name} that {self.path} needs")
         return text
 
-    def _local(self, *parts: str) -> Path | None:
-        root = os.environ.get("ULTRACAT_DATA")
-        if not root:
-            return None
-        path = Path(root, self.path, *parts).expanduser()
-        if not path.is_file():
-            raise UserError(f"ULTRACAT_DATA is set, but there is no file {path}")
-        return path
-
 
 def _undecoded(feature: Any) -> Any:
-    """Decoding an image would take most of the time, and would open any path or address that a row names."""
+    """Decoding an image or a sound would take most of the time, and would open any path or address that a row names."""
     import datasets
 
-    if isinstance(feature, datasets.Image):
-        return datasets.Image(decode=False)
+    if isinstance(feature, datasets.Image | datasets.Audio | datasets.Video | datasets.Pdf):
+        return replace(feature, decode=False)
     if isinstance(feature, dict):
         return {name: _undecoded(inner) for name, inner in feature.items()}
     return replace(feature, feature=_undecoded(feature.feature)) if hasattr(feature, "feature") else feature
-
-
-def _download(source: Text) -> str:
-    import urllib.request
-
-    try:
-        with urllib.request.urlopen(str(source.url), timeout=60) as reply:
-            content = reply.read(_MAX_DOWNLOAD_BYTES).decode(errors="replace")
-    except OSError as error:
-        raise UserError(f"cannot download {source.url}: {error}") from None
-    found = re.search(source.pattern, content)
-    return found[1] if found else ""

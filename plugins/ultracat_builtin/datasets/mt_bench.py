@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ultracat import read_jsonl
 from ultracat_builtin.datasets.files import Files
+from ultracat_builtin.datasets.local_copy import local_file
 
 
 class MtBench(Files):
@@ -14,7 +15,7 @@ class MtBench(Files):
     references: str = Field(description="The URL of the reference answers.")
 
     def rows(self, split: str, subject: str | None, folder: Path) -> Iterable[Mapping[str, Any]]:
-        local = self._local("reference_answers_gpt4.jsonl.gz")
+        local = local_file(self.path, "reference_answers_gpt4.jsonl.gz")
         answers = read_jsonl(local) if local else Files(path=self.path, url=self.references).rows(split, None, folder)
         references = {row["question_id"]: row["choices"][0]["turns"] for row in answers}
         for row in super().rows(split, subject, folder):

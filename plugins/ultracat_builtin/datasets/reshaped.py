@@ -9,6 +9,7 @@ from pydantic import Field, HttpUrl
 
 from ultracat import UserError, read_jsonl
 from ultracat_builtin.datasets.hub import Hub, Text
+from ultracat_builtin.datasets.local_copy import local_file
 
 # A prompt file starts with a canary line and a rule.
 _AFTER_CANARY = r"(?s)-----\n\s*(.*\S)"
@@ -49,9 +50,8 @@ class BigBenchHard(Hub):
         name = f"prompt for {task}"
         url = HttpUrl(f"{str(self.prompts).rstrip('/')}/{task}.txt")
         source = Text(url=url, pattern=_AFTER_CANARY, sha256=self.digests[task])
-        local = self._local("cot_prompts.jsonl.gz")
+        local = local_file(self.path, "cot_prompts.jsonl.gz")
         if local is None:
             return self._fetched(name, source)
         whole = next((row.get("prompt", "") for row in read_jsonl(local) if row.get("task") == task), "")
-        found = re.search(_AFTER_CANARY, whole)
-        return self._checked(found[1] if found else "", name, source, local)
+        return self._checked(source.within(whole), name, source, local)

@@ -4,21 +4,23 @@ All tokens of a pass go through the model as one row with no padding. Only atten
 sequence each belongs to.
 """
 
+import contextlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 import transformers
 
-IMPLEMENTATION = "ultracat_packed"
-# Attention that computes something else when given these.
-_UNSUPPORTED = ("softcap", "s_aux", "position_bias", "head_mask", "alibi")
+_IMPLEMENTATION = "ultracat_packed"
+# Any other tensor changes what attention computes, as sinks, biases and chosen keys do.
+_HARMLESS = ("position_ids", "cache_position", "logits_to_keep")
 
 
 class Pass(ABC):
     def __init__(self) -> None:
         self.layers = 0
-        self.windows: set[int] = set()
 
     @abstractmethod
     def attend(
@@ -27,28 +29,53 @@ class Pass(ABC):
         """`query` and the result are [key head, heads for each, token, size]; `pair` is key and value."""
 
 
+@dataclass(frozen=True)
+class _Window:
+    """Stands for a layer's mask, since some models tell attention of their window in no other way."""
+
+    size: int
+
+
+def _mask(*, local_size: int | None = None, use_vmap: bool = False, **_: Any) -> _Window | None:
+    if use_vmap:
+        raise NotImplementedError("this model has masks of its own")
+    return _Window(local_size) if local_size else None
+
+
 def _attention(
     module: Any,
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    attention_mask: torch.Tensor | None,
+    attention_mask: torch.Tensor | _Window | None,
     *,
     ultracat_pass: Pass,
     scaling: float | None = None,
-    sliding_window: int | None = None,
+    softcap: float | None = None,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
-    if attention_mask is not None or any(options.get(name) is not None for name in _UNSUPPORTED):
+    unusual = any(torch.is_tensor(value) and name not in _HARMLESS for name, value in options.items())
+    if unusual or softcap or not isinstance(attention_mask, _Window | None):
         raise NotImplementedError("this model's attention is not plain")
     layer = ultracat_pass.layers
     ultracat_pass.layers += 1
-    if sliding_window:
-        ultracat_pass.windows.add(sliding_window)
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
     grouped = torch.unflatten(query[0], 0, (key.shape[1], -1))
-    output = ultracat_pass.attend(layer, grouped, [key[0], value[0]], scale, sliding_window)
+    output = ultracat_pass.attend(
+        layer, grouped, [key[0], value[0]], scale, attention_mask.size if attention_mask else None
+    )
     return output.flatten(0, 1).transpose(0, 1)[None].contiguous(), None
+
+
+@contextlib.contextmanager
+def packed(model: Any) -> Iterator[None]:
+    """Within this the model takes `forward` below, and not its own calls."""
+    own = model.config._attn_implementation
+    model.set_attn_implementation(_IMPLEMENTATION)
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(own)
 
 
 def bias(visible: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -70,4 +97,5 @@ def forward(model: Any, tokens: Any, positions: Any, read: Any, current: Pass) -
     return logits
 
 
-transformers.AttentionInterface.register(IMPLEMENTATION, _attention)
+transformers.AttentionInterface.register(_IMPLEMENTATION, _attention)
+transformers.AttentionMaskInterface.register(_IMPLEMENTATION, _mask)

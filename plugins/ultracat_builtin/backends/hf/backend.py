@@ -16,7 +16,6 @@ class HuggingFace(LocalModel):
     )
     packages: ClassVar[tuple[str, ...]] = ("torch", "transformers")
     most_gpus: ClassVar[float] = 1
-    takes_adapters: ClassVar[bool] = True
 
     device: str | None = Field(None, description="By default cuda if there is one, or else cpu.")
     threads: int | None = Field(None, ge=1, description="CPU threads.")

@@ -10,7 +10,7 @@ import torch
 from ultracat import Ints, Reply
 from ultracat_builtin.backends.hf.attention import Pass, bias, forward
 from ultracat_builtin.backends.hf.prefill import Prefiller, Tap
-from ultracat_builtin.backends.hf.sampling import choose
+from ultracat_builtin.backends.hf.sampling import next_tokens
 from ultracat_builtin.backends.hf.tree import Tree
 from ultracat_builtin.backends.local.work import Finisher, Generation, shared_length
 
@@ -105,13 +105,10 @@ class Decoder:
 
     def _advance(self, first_row: int, logits: torch.Tensor) -> Finished:
         """Give each row from `first_row` on its next token. The last row moves into a finished one's place."""
-        best, likeliest = logits.max(-1)
-        if not best.isfinite().all():
-            raise FloatingPointError("the logits are not finite; try another model.dtype")
         finished = []
-        for at, token in reversed(list(enumerate(likeliest.tolist()))):
+        for at, token in reversed(list(enumerate(next_tokens(self._active[first_row:], logits)))):
             one = self._active[first_row + at]
-            reply = self._finisher.add(one, token if one.greedy else choose(one, logits[at]))
+            reply = self._finisher.add(one, token)
             if reply is not None:
                 finished.append((one, reply))
                 self._remove(first_row + at)

@@ -22,10 +22,10 @@ def score(model: Any, work: Scoring, batch_tokens: int) -> Scored:
     parts: dict[int, Scored] = {}
     for group in _batches(keys, 1 if work.inputs else max(1, batch_tokens // len(inputs[keys[0]]))):
         skipped = min(work.starts) - 1
-        logits = _logits(model, [inputs[key] for key in group], skipped, work.inputs)
+        found = logits(model, [inputs[key] for key in group], skipped, work.inputs)
         for index, (tokens, start) in enumerate(zip(work.sequences, work.starts, strict=True)):
             if (key := tokens[:-1].tobytes()) in group:
-                own = logits[group.index(key), start - 1 - skipped : len(tokens) - 1 - skipped]
+                own = found[group.index(key), start - 1 - skipped : len(tokens) - 1 - skipped]
                 parts[index] = read_off(own, np.arange(len(own)), tokens[start:], work.top or 1)
     return Scored._make(map(np.concatenate, zip(*(parts[index] for index in sorted(parts)), strict=True)))
 
@@ -34,28 +34,26 @@ def _batches(keys: list[bytes], size: int) -> Iterator[list[bytes]]:
     return (keys[at : at + size] for at in range(0, len(keys), size))
 
 
-def _logits(model: Any, rows: list[Ints], skipped: int, inputs: dict[str, Any]) -> torch.Tensor:
+def logits(model: Any, rows: list[Ints], skipped: int = 0, inputs: dict[str, Any] | None = None) -> torch.Tensor:
     """After every position but the first `skipped`."""
     tensors = [torch.as_tensor(row, dtype=torch.long, device=model.device) for row in rows]
     padded = torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)
     kept = padded.shape[1] - skipped
     fewer = {"logits_to_keep": kept} if "logits_to_keep" in inspect.signature(model.forward).parameters else {}
-    seen = seeing.arguments(inputs, padded.shape[1], model)
-    logits: torch.Tensor = model(input_ids=padded, use_cache=False, **fewer, **seen).logits
-    return logits[:, -kept:].float()
+    seen = seeing.arguments(inputs or {}, padded.shape[1], model)
+    found: torch.Tensor = model(input_ids=padded, use_cache=False, **fewer, **seen).logits
+    return found[:, -kept:].float()
 
 
 def generate(model: Any, work: Generation, finisher: Finisher) -> Reply:
     """One reply, by `generate`, with our own choice of tokens and our own ending."""
     replies: list[Reply] = []
 
-    def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        if not logits.max().isfinite():
-            raise FloatingPointError("the logits are not finite; try another model.dtype")
-        token = int(logits.argmax()) if work.greedy else sampling.choose(work, logits[0])
+    def choose(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        [token] = sampling.next_tokens([work], scores)
         if not replies and (reply := finisher.add(work, token)):
             replies.append(reply)
-        return torch.zeros_like(logits).index_fill_(1, torch.tensor([token], device=logits.device), 1)
+        return torch.zeros_like(scores).index_fill_(1, torch.tensor([token], device=scores.device), 1)
 
     def ended(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         return torch.tensor([bool(replies)], device=tokens.device)

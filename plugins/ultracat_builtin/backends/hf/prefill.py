@@ -27,7 +27,6 @@ class Prefiller:
         # For each layer, keys and values as [head, slot, size].
         self.stores: list[list[torch.Tensor]] = []
         self.tokens_computed = 0
-        self.windows: set[int] = set()
         self._batch_tokens = batch_tokens
         self._path: Ints = np.empty(0, np.int32)
 
@@ -45,7 +44,6 @@ class Prefiller:
             kept = read[low:high] - start if high > low else [0]
             logits = forward(self.model, tree.tokens[start:stop], tree.depths[start:stop], kept, current)
             self.tokens_computed += stop - start
-            self.windows |= current.windows
             if stop == len(tree):
                 self._path = tree.last
             yield low, high, logits[: high - low]

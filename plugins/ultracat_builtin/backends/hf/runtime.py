@@ -1,18 +1,16 @@
 """The loaded model: sends each request down the packed path where that is exact, or else the plain one."""
 
 import contextlib
-import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 
 from ultracat import Reply
-from ultracat_builtin.backends.hf import plain, scoring
-from ultracat_builtin.backends.hf.attention import IMPLEMENTATION
+from ultracat_builtin.backends.hf import plain, probes, scoring
+from ultracat_builtin.backends.hf.attention import packed
 from ultracat_builtin.backends.hf.backend import HuggingFace
 from ultracat_builtin.backends.hf.decoding import Decoder
 from ultracat_builtin.backends.hf.linear import accelerated
@@ -29,6 +27,9 @@ def prepared(model: Any) -> Iterator[None]:
     # The protocol alone decides the sampling, not the checkpoint's own suggestions.
     model.generation_config = transformers.GenerationConfig()
     try:
+        # Some versions of transformers choose sdpa here, which leaves the cap out.
+        if attention == "sdpa" and getattr(model.config.get_text_config(), "attn_logit_softcapping", None):
+            model.set_attn_implementation("eager")
         with accelerated(model):
             yield
     finally:
@@ -42,15 +43,16 @@ class Runtime:
         on_cpu = model.device.type == "cpu"
         self._model = model
         self._finisher = finisher
-        self._own_attention = model.config._attn_implementation
         self._batch_tokens = options.batch_tokens or (512 if on_cpu else 8192)
-        self.prefiller = Prefiller(model, self._batch_tokens)
-        # The longest sequence that the packed path computes exactly.
-        self.packed_limit = self._packed_limit() if options.packed and self._packing_agrees() else 0
+        self._limit = limit = probes.steady_length(model.config.get_text_config())
+        probes.check_causal(model, options.name)
+        self.prefiller = Prefiller(model, int(min(self._batch_tokens, limit)))
+        # The longest sequence that the packed path computes exactly. No pass may be longer either.
+        self.packed_limit = min(limit, probes.packable(self.prefiller)) if options.packed else 0
         if self.packed_limit:
             free = torch.cuda.mem_get_info(model.device)[0] if model.device.type == "cuda" else 2**33
             cache_bytes = options.cache_gib * 2**30 if options.cache_gib else free / 2
-            batch_size = options.batch_size or (64 if on_cpu else 256)
+            batch_size = int(min(options.batch_size or (64 if on_cpu else 256), limit))
             self._decoder = Decoder(self.prefiller, finisher, batch_size, cache_bytes)
 
     def serve(self, inbox: deque[Scoring | Generation]) -> Iterator[Finished]:
@@ -74,56 +76,21 @@ class Runtime:
             sort_inbox()
             batch, scorings = [work for work in scorings if not work.abandoned], []
             if batch:
-                with self._packed():
+                with packed(self._model):
                     yield from scoring.score(self.prefiller, batch)
             if generations:
-                with self._packed():
+                with packed(self._model):
                     for finished in self._decoder.run(generations):
                         yield finished
                         if not (scorings or unpacked):
                             sort_inbox()
             if unpacked and not (work := unpacked.popleft()).abandoned:
                 if isinstance(work, Scoring):
-                    yield [(work, plain.score(self._model, work, self._batch_tokens))]
+                    # Padding must not take a short option past the limit.
+                    straddles = min(map(len, work.sequences)) - 1 <= self._limit < _length(work)
+                    yield [(work, plain.score(self._model, work, 1 if straddles else self._batch_tokens))]
                 else:
                     yield [(work, plain.generate(self._model, work, self._finisher))]
-
-    @contextlib.contextmanager
-    def _packed(self) -> Iterator[None]:
-        self._model.set_attn_implementation(IMPLEMENTATION)
-        try:
-            yield
-        finally:
-            self._model.set_attn_implementation(self._own_attention)
-
-    def _packing_agrees(self) -> bool:
-        """Try both paths on a small tree. Layers that carry state from token to token would differ."""
-        model = self._model
-        if not getattr(model, "_supports_attention_backend", False) or getattr(model, "_is_stateful", False):
-            return False
-        tokens = np.random.default_rng(0).integers(8, model.get_input_embeddings().num_embeddings, (2, 8), np.int32)
-        tokens[1, :3] = tokens[0, :3]
-        work = Scoring(list(tokens), [3, 3])
-        try:
-            with self._packed():
-                packed = [scored for done in scoring.score(self.prefiller, [work]) for _, scored in done]
-        except Exception:
-            return False
-        tolerance = 1e-3 if model.dtype == torch.float32 else 0.5
-        expected = plain.score(model, work, self._batch_tokens).logprobs
-        every_layer = len(self.prefiller.stores) == model.config.get_text_config().num_hidden_layers
-        return every_layer and np.allclose(packed[0].logprobs, expected, rtol=0, atol=tolerance)
-
-    def _packed_limit(self) -> float:
-        """Past these lengths a model changes its masks or its positions in ways the packed path cannot see."""
-        config = self._model.config.get_text_config()
-        limits = [getattr(config, "attention_chunk_size", None)]
-        if not self.prefiller.windows:
-            limits.append(getattr(config, "sliding_window", None))
-        rope = getattr(config, "rope_parameters", None) or {}
-        if rope.get("rope_type") == "longrope":
-            limits.append(rope.get("original_max_position_embeddings"))
-        return float(min(filter(None, limits), default=math.inf))
 
 
 def _length(work: Scoring | Generation) -> int:

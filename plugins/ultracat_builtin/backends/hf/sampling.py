@@ -8,7 +8,16 @@ from ultracat import Sampling, stable_hash
 from ultracat_builtin.backends.local.work import Generation
 
 
-def choose(generation: Generation, logits: torch.Tensor) -> int:
+def next_tokens(generations: list[Generation], logits: torch.Tensor) -> list[int]:
+    """`logits` has a row for each."""
+    best, likeliest = logits.max(-1)
+    if not best.isfinite().all():
+        raise FloatingPointError("the logits are not finite; try another model.dtype")
+    pairs = enumerate(zip(generations, likeliest.tolist(), strict=True))
+    return [token if one.greedy else _chosen(one, logits[at]) for at, (one, token) in pairs]
+
+
+def _chosen(generation: Generation, logits: torch.Tensor) -> int:
     request = generation.request
     sampling = request.sampling or Sampling()
     scores = _penalised(logits.double().cpu(), generation, sampling) if request.sampling else logits.double().cpu()

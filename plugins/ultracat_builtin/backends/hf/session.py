@@ -97,13 +97,15 @@ class Session(Engine):
         self.runtime = None
 
     def _serve(self) -> Iterator[Finished]:
-        if self.runtime is None:
-            if self._options.threads:
-                torch.set_num_threads(self._options.threads)
-            model = self._held.enter_context(self._weights.held())
-            self._held.enter_context(prepared(model))
-            self.runtime = Runtime(model, self.finisher, self._options)
+        self.runtime = self.runtime or self._start()
         yield from self.runtime.serve(self._inbox)
+
+    def _start(self) -> Runtime:
+        if self._options.threads:
+            torch.set_num_threads(self._options.threads)
+        model = self._held.enter_context(self._weights.held())
+        self._held.enter_context(prepared(model))
+        return Runtime(model, self.finisher, self._options)
 
     def _next_pass(self, passes: Iterator[Finished]) -> Finished | None:
         # A buffer that is renewed in inference mode could not be trained with afterwards.

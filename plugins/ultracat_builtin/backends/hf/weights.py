@@ -49,6 +49,10 @@ class Borrowed:
         self._model = model = model.get_base_model() if hasattr(model, "get_base_model") else model
         if not model.can_generate():
             raise UserError(f"a {type(model).__name__} is no language model. Load it with AutoModelForCausalLM.")
+        if any(parameter.is_meta for parameter in model.parameters()):
+            raise UserError(
+                "some of this model's weights are offloaded. Load it with a device_map that holds them all."
+            )
         self.device = model.device
         self.dtype = str(model.dtype).removeprefix("torch.")
         if options.dtype not in (None, self.dtype) or options.adapter or options.revision:

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 class LocalModel(Backend):
     full_sampling: ClassVar[bool] = True
-    takes_adapters: ClassVar[bool] = False
 
     revision: str | None = Field(None, description="A branch, tag or commit on the hub.")
     adapter: str | None = Field(None, description="A LoRA adapter to lay over the model: a folder, or on the hub.")

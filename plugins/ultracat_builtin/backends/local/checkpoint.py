@@ -31,7 +31,8 @@ class Checkpoint:
         text_config = config.get_text_config()
         self.own_dtype = str(config.dtype or text_config.dtype or "float32").removeprefix("torch.")
         self.vocabulary: int = getattr(text_config, "vocab_size", None) or len(tokenizer)
-        self.own_window: int | None = next(filter(None, (getattr(text_config, k, 0) for k in _WINDOW_KEYS)), None)
+        windows = (getattr(text_config, key, None) or 0 for key in _WINDOW_KEYS)
+        self.own_window: int | None = next((window for window in windows if window > 0), None)
         self.window = min(filter(None, (options.max_length, self.own_window)), default=None)
         listed = generation.eos_token_id
         self.end_tokens = {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])} - {None}
@@ -43,8 +44,6 @@ class SavedCheckpoint(Checkpoint):
     def __init__(self, options: LocalModel) -> None:
         self.named = Source(options.name, options.revision)
         self.source, self.adapter = _base_and_adapter(self.named, options.adapter)
-        if self.adapter and not options.takes_adapters:
-            raise UserError(f"{self.adapter.name} is an adapter. Run it with hf, or merge it into its model first.")
         # Training may have changed the chat template, so an adapter's own tokenizer comes first.
         own = self.adapter if self.adapter and self.adapter.file("tokenizer_config.json") else self.source
         self.words = Source(options.tokenizer) if options.tokenizer else own

@@ -12,6 +12,7 @@ from ultracat import (
     GenerationRequest,
     Ints,
     LikelihoodRequest,
+    Message,
     Prompt,
     PromptTooLongError,
     Request,
@@ -29,6 +30,7 @@ _TAIL_TOKENS = 8
 _TEMPLATE_BYTES = 4096
 # A text with this many characters for each place in the window is refused without being tokenised.
 _MOST_CHARACTERS = 128
+_SYSTEM_PROBE = "A rule that the template must keep"
 _OPEN_REASONING = re.compile(r"<think>\s*\Z")
 
 
@@ -40,11 +42,9 @@ class Encoder:
         self._vocabulary = checkpoint.vocabulary
         self.name = functools.cache(self._name)
         self._window = window
-        bos = tokenizer.bos_token_id
-        wanted = tokenizer("a")["input_ids"][0] == bos if options.bos is None else options.bos
-        self._bos: list[int] = [bos] if wanted and bos is not None else []
+        self._start = _start_tokens(tokenizer, options.bos)
         # Stands for an empty context.
-        self._lead = [tokenizer.bos_token_id or tokenizer.eos_token_id or 0]
+        self._lead = [next(one for one in (tokenizer.bos_token_id, tokenizer.eos_token_id, 0) if one is not None)]
 
     def generation(self, request: GenerationRequest, token_ids: Sequence[int] = ()) -> Generation:
         ends = request.sampling.stop_token_ids if request.sampling else ()
@@ -104,7 +104,7 @@ class Encoder:
         offset, pending = 0, []
         for place, token in enumerate(tokens):
             yield offset
-            if place or not skip_bos or [token] != self._bos:
+            if not (skip_bos and [token] == self._start[place : place + 1]):
                 pending.append(token)
                 text = self._piece(pending) if place else self.decode(pending)
                 if not text.endswith("\ufffd") or len(pending) > 8:
@@ -150,6 +150,20 @@ class Encoder:
     def _rendered(self, prompt: Prompt) -> str:
         if isinstance(prompt, str):
             return prompt
+        if len(prompt) > 1 and prompt[0].role == "system" and not self._takes_system:
+            system, first, *rest = prompt
+            prompt = (Message(first.role, (*system.parts, "\n\n", *first.parts)), *rest)
+        return self._chat(prompt)
+
+    @functools.cached_property
+    def _takes_system(self) -> bool:
+        """Some templates refuse a system message, and some drop it without a word."""
+        try:
+            return _SYSTEM_PROBE in self._chat((Message("system", _SYSTEM_PROBE), Message("user", "Hello")))
+        except UserError:
+            return False
+
+    def _chat(self, prompt: tuple[Message, ...]) -> str:
         images, vision = images_of(prompt), self._vision
         if vision is None:
             if images:
@@ -180,7 +194,7 @@ class Encoder:
 
     def _started(self, tokens: list[int]) -> list[int]:
         """With exactly one BOS, whether or not the template wrote it."""
-        return tokens if tokens[:1] == self._bos else self._bos + tokens
+        return tokens if tokens[: len(self._start)] == self._start else self._start + tokens
 
     def _joined(self, text: str, options: tuple[str, ...]) -> tuple[Ints, list[Ints]]:
         """The tokens of the context, and of the context with each option."""
@@ -194,6 +208,15 @@ class Encoder:
         encoded = self._encode([text, *(text + option for option in options)])
         context, *wholes = (_array(self._started(tokens)) for tokens in encoded)
         return context, wholes
+
+
+def _start_tokens(tokenizer: Any, bos: bool | None) -> list[int]:
+    """What the tokenizer puts before a text. Mostly that is BOS or nothing, but GLM has two other tokens."""
+    whole, bare = (tokenizer("a", add_special_tokens=special)["input_ids"] for special in (True, False))
+    own = list(whole[: whole.index(bare[0])]) if bare else []
+    if bos and not own and tokenizer.bos_token_id is not None:
+        return [tokenizer.bos_token_id]
+    return [] if bos is False else own
 
 
 def _array(tokens: list[int]) -> Ints:

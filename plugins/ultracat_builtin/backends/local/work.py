@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ultracat import Floats, GenerationRequest, Image, Ints, Reply, before_stop
+from ultracat import Floats, GenerationRequest, Image, Ints, Reply
+from ultracat_builtin.backends.stops import until_stop
 
 # Some tokenizers drop a reply's leading space unless it is decoded after what came before.
 _LEAD_TOKENS = 4
@@ -109,9 +110,11 @@ class Finisher:
         """The reply, were it to end here."""
         tokens, request = generation.tokens, generation.request
         ended = tokens[-1] in self.ends(request)
-        text, stopped = before_stop(self._text(generation, tokens[:-1] if ended else tokens), request.stop)
+        text, stopped = until_stop(
+            generation.opening + self._text(generation, tokens[:-1] if ended else tokens), request
+        )
         return Reply(
-            generation.opening + text,
+            text,
             cut_off=not (ended or stopped),
             prompt_cut=generation.prompt_cut,
             prompt_tokens=len(generation.prompt),

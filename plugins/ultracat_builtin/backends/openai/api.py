@@ -8,11 +8,13 @@ from typing import Any
 
 import orjson
 
-from ultracat import TransientError, UserError
+from ultracat import RequestError, TransientError, UserError
 from ultracat_builtin.backends.openai import wire
 from ultracat_builtin.backends.remote.transport import Transport
 
 _UNSUPPORTED = re.compile(r"unsupported.(?:parameter|value)|unrecognized request|unknown.parameter", re.IGNORECASE)
+_FOR_REASONING = re.compile(r"max_tokens|temperature|top_p|\bstop\b")
+_FILTERED = re.compile(r"content.(?:filter|policy)|ResponsibleAIPolicy|flagged", re.IGNORECASE)
 _IMAGE = re.compile(rb'"url":"data:[^"]*+"')
 _IMAGE_TOKENS = 1000
 _NO_IMAGES = re.compile(
@@ -59,8 +61,11 @@ class Api:
         await self._tokens.spend(reserved)
         await self._requests.spend(1)
         reply = await self.transport.fetch(route, payload, functools.partial(self._advice, route, body))
-        if not isinstance(reply, dict) or "choices" not in reply:
-            raise TransientError(f"the server's reply is no completion: {self.transport.message(orjson.dumps(reply))}")
+        # A gateway has sent its 200 before the model fails.
+        if not isinstance(reply, dict) or "choices" not in reply or reply.get("error"):
+            message = self.transport.message(orjson.dumps(reply))
+            kind = RequestError if _FILTERED.search(message) else TransientError
+            raise kind(f"the server's reply is no completion: {message}")
         if used := sum(wire.usage(reply).values()):
             self._tokens.refund(reserved - used)
         return reply
@@ -68,6 +73,8 @@ class Api:
     def _advice(self, route: str, body: dict[str, Any], status: int, raw: str, message: str) -> Exception | None:
         if "model_not_found" in raw:
             return None
+        if status in (400, 403) and _FILTERED.search(raw):
+            return RequestError(message)
         if _NO_IMAGES.search(raw):
             return UserError(f"{message}\nIt seems that this model takes no images.")
         if status in (400, 404, 405, 422, 501) and body.get("echo"):
@@ -78,7 +85,9 @@ class Api:
                 "use a chat protocol, or --set model.text_as_chat=true"
             )
         if status == 400 and _UNSUPPORTED.search(raw):
-            return UserError(f"{message}\nFor a reasoning model give --set model.reasoning=true")
+            if "max_tokens" in body and _FOR_REASONING.search(raw):
+                return UserError(f"{message}\nFor a reasoning model give --set model.reasoning=true")
+            return UserError(f"{message}\nTo leave a field out, give --set model.extra_body.FIELD=null")
         if status == 404 and not self.transport.shown.path.strip("/"):
             return UserError(f"{message}\nA base URL usually ends in /v1")
         return None

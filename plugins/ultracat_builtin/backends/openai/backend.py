@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ultracat_builtin.backends.openai.api import Api
 
 _OPENAI = "https://api.openai.com/v1"
-_REASONING_NAME = re.compile(r"(?:ft:)?(?:o\d|gpt-(?:[5-9]|\d\d(?!-turbo))(?!.*chat))")
+_REASONING_NAME = re.compile(r"(?:ft:|openai/|azure/)?(?:o\d|codex-|gpt-(?!5-chat)(?:[5-9]|\d\d(?!-turbo)))")
 _SECRET_NAME = re.compile("key|secret|password|credential|auth|(?:access|api|bearer|^).?token", re.IGNORECASE)
 # The API takes four. All stops are applied here as well.
 _MOST_STOPS = 4
@@ -56,6 +56,7 @@ class OpenAI(Backend):
 
     _api: "Api | None" = PrivateAttr(None)
     _sent_text_as_chat: bool = PrivateAttr(False)
+    _stops_end_reasoning: bool = PrivateAttr(False)
 
     @field_validator("base_url")
     @classmethod
@@ -103,21 +104,20 @@ class OpenAI(Backend):
 
     async def generate(self, request: GenerationRequest) -> Reply:
         self._sent_text_as_chat |= self.text_as_chat and isinstance(request.prompt, str)
-        route, body = self._addressed(self.as_sent(request))
-        if self._is_reasoning:
-            body["max_completion_tokens"] = request.max_tokens + self.reasoning_tokens
-            if request.temperature:
-                body["temperature"] = request.temperature
-        else:
-            body |= {"max_tokens": request.max_tokens, "temperature": request.temperature}
-            if request.stop:
-                body["stop"] = request.stop[:_MOST_STOPS]
-        optional = {
-            "top_p": request.top_p if request.top_p < 1 else None,
-            "seed": request.seed,
-            "reasoning_effort": self.reasoning_effort,
-        }
-        return wire.read_generation(await self._post(route, body | optional), request.stop)
+        request = replace(request, prompt=self.as_sent(request))
+        route, body = self._addressed(request.prompt)
+        body |= self._settings(request)
+        reply, unanswered = wire.read_generation(await self._post(route, body), request)
+        if unanswered and body.get("stop") and "messages" in body:
+            # Many servers apply stops to the reasoning too, and the answer then never comes.
+            self._stops_end_reasoning = True
+            again, _ = wire.read_generation(await self._post(route, body | {"stop": None}), request)
+            reply = replace(
+                again,
+                prompt_tokens=reply.prompt_tokens + again.prompt_tokens,
+                completion_tokens=reply.completion_tokens + again.completion_tokens,
+            )
+        return reply
 
     async def likelihood(self, request: LikelihoodRequest) -> Reply:
         context = self.with_system(request.prompt)
@@ -141,7 +141,7 @@ class OpenAI(Backend):
         if isinstance(request, LikelihoodRequest):
             # The context goes alone, and again with each option.
             return Size(size.prompt + len(request.options) * super().size_of(replace(request, options=())).prompt, 0)
-        return size._replace(longest_reply=size.longest_reply + self.reasoning_tokens * self._is_reasoning)
+        return size._replace(longest_reply=size.longest_reply + self.reasoning_tokens * self._reasons)
 
     def private_settings(self) -> Any:
         return [self.base_url, self._headers(), self.extra_body]
@@ -162,13 +162,28 @@ class OpenAI(Backend):
         notes = []
         if self._sent_text_as_chat:
             notes.append("Plain-text prompts went as chat messages, so the server's template changed them.")
-        if self._is_reasoning:
+        if self._reasons:
             notes.append("A reasoning model samples at its own temperature, so another run may differ.")
         return notes
 
     @property
     def _is_reasoning(self) -> bool:
         return bool(_REASONING_NAME.match(self.name)) if self.reasoning is None else self.reasoning
+
+    @property
+    def _reasons(self) -> bool:
+        return self._is_reasoning and self.reasoning_effort != "none"
+
+    def _settings(self, request: GenerationRequest) -> dict[str, Any]:
+        """None leaves a field out."""
+        settings: dict[str, Any] = {"seed": request.seed, "reasoning_effort": self.reasoning_effort}
+        # While they reason, OpenAI's models refuse any temperature but their own. Others take one to sample with.
+        if not self._reasons or (request.temperature and not _REASONING_NAME.match(self.name)):
+            settings |= {"temperature": request.temperature, "top_p": request.top_p if request.top_p < 1 else None}
+        if self._is_reasoning:
+            return settings | {"max_completion_tokens": request.max_tokens + self.reasoning_tokens * self._reasons}
+        stops = () if self._stops_end_reasoning else request.stop[:_MOST_STOPS]
+        return settings | {"max_tokens": request.max_tokens, "stop": stops or None}
 
     def _addressed(self, prompt: Prompt) -> tuple[Literal["completions", "chat/completions"], dict[str, Any]]:
         if isinstance(prompt, str):

@@ -3,12 +3,17 @@
 import os.path
 from typing import Any
 
-from ultracat import Message, Reply, RequestError, TransientError, UserError, before_stop
+from ultracat import GenerationRequest, Message, Reply, RequestError, TransientError, UserError
+from ultracat_builtin.backends.stops import answer_start, until_stop
 
 NO_LIKELIHOODS = (
     "the server does not echo the prompt's log-probabilities, which a likelihood protocol needs. "
     "Name a protocol that generates, or give --set model.logprobs=false"
 )
+# Servers have their own words for why a reply ended.
+_CUT_OFF = ("length", "model_length", "max_tokens", "repetition")
+_GIVEN_UP = ("error", "abort", "insufficient_system_resource", "network_error")
+_FILTERED = ("content_filter", "sensitive")
 
 
 def as_chat(text: str) -> tuple[Message, ...]:
@@ -30,24 +35,27 @@ def _content(message: Message) -> Any:
     ]
 
 
-def read_generation(body: dict[str, Any], stops: tuple[str, ...]) -> Reply:
+def read_generation(body: dict[str, Any], request: GenerationRequest) -> tuple[Reply, bool]:
+    """The reply, and whether it ended of itself after reasoning and before any answer."""
     try:
         choice = body["choices"][0]
-        finish = choice.get("finish_reason")
-        if "message" in choice:
-            content = choice["message"].get("content") or choice["message"].get("refusal") or ""
-        else:
-            content = choice["text"] or ""
+        finish = str(choice.get("finish_reason"))
+        if finish.startswith(_FILTERED):
+            raise RequestError("the server's content filter withheld the reply")
+        if finish in _GIVEN_UP or choice.get("error"):
+            raise TransientError(f"the server gave up on the reply (finish_reason {finish[:40]!r})")
+        message = choice["message"] if "message" in choice else {"content": choice["text"]}
+        content = message.get("content") or message.get("refusal") or ""
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part["type"] == "text")
     except (LookupError, TypeError, AttributeError):
         raise TransientError("the server's reply holds no completion") from None
-    if finish in ("error", "abort", "insufficient_system_resource"):
-        raise TransientError(f"the server gave up on the reply (finish_reason '{finish}')")
-    if finish == "content_filter":
-        raise RequestError("the server's content filter withheld the reply")
-    text, stopped = before_stop(content, stops)
-    return Reply(text, cut_off=finish == "length" and not stopped, **usage(body))
+    if reasoned := bool(message.get("reasoning_content") or message.get("reasoning")):
+        # The line breaks that followed the reasoning could be taken for a stop.
+        content = content.lstrip()
+    text, stopped = until_stop(content, request)
+    unanswered = finish not in _CUT_OFF and (reasoned or bool(content)) and answer_start(content) == len(content)
+    return Reply(text, cut_off=finish in _CUT_OFF and not stopped, **usage(body)), unanswered
 
 
 def read_likelihoods(body: dict[str, Any], prompts: list[str]) -> Reply:
@@ -89,4 +97,8 @@ def _echo(choice: dict[str, Any], prompt: str) -> tuple[list[str], list[float]]:
 def usage(body: dict[str, Any]) -> dict[str, Any]:
     given = body.get("usage")
     counts = given if isinstance(given, dict) else {}
-    return {key: counts[key] for key in ("prompt_tokens", "completion_tokens") if type(counts.get(key)) is int}
+    prompt, completion, total = (
+        count if type(count := counts.get(f"{kind}_tokens")) is int else 0 for kind in ("prompt", "completion", "total")
+    )
+    # Some servers count reasoning only in the total.
+    return {"prompt_tokens": prompt, "completion_tokens": max(completion, total - prompt if prompt else 0)}

@@ -26,7 +26,9 @@ from ultracat_builtin.backends.remote.service import ServiceClient
 _PLACEMENT = ("gpus", "gpus_per_worker", "workers", "ray")
 _OWN_ARGUMENTS = {
     "model": "the model's name",
-    "tokenizer": "the model's name",
+    "tokenizer": "model.tokenizer",
+    "enable_lora": "model.adapter",
+    "lora_target_modules": "the adapter",
     "revision": "model.revision",
     "dtype": "model.dtype",
     "max_model_len": "model.max_length",

@@ -16,6 +16,7 @@ from ultracat_builtin.backends.local.engine import Engine
 from ultracat_builtin.backends.local.vision import decoded
 from ultracat_builtin.backends.local.work import Generation, Scored, Scoring, Sight
 from ultracat_builtin.backends.vllm.backend import Vllm
+from ultracat_builtin.backends.vllm.lora import ADVICE, lora_of
 
 log = logging.getLogger("ultracat")
 
@@ -27,6 +28,8 @@ _ENVIRONMENT = {
 }
 # Longer than any block of the prefix cache.
 _PROBE_TOKENS = 1200
+# Within vLLM's limits for one request. All stops are applied here as well.
+_MOST_STOPS, _MOST_LAST_TOKENS = 4, 128
 
 
 class VllmEngine(Engine):
@@ -37,6 +40,8 @@ class VllmEngine(Engine):
         limits = options.max_length and options.max_length + 1, checkpoint.own_window
         self._length = min(filter(None, limits), default=None)
         super().__init__(checkpoint, options.dtype or checkpoint.own_dtype, self._length and self._length - 1, 1024)
+        self._lora = lora_of(checkpoint)
+        self._with_adapter: dict[str, Any] = {}
         self.llm: Any = None
         self.scores_from_cache = False
         self.cached_tokens = 0
@@ -50,10 +55,15 @@ class VllmEngine(Engine):
         from vllm import AsyncEngineArgs
         from vllm.v1.engine.async_llm import AsyncLLM
 
-        options = self._options
+        options, source = self._options, self.saved.source
+        # It needs a tokenizer only to find stops, and complains of one in a folder that holds no model.
+        words = source if source.file("tokenizer_config.json") and not options.tokenizer else self.saved.words
         arguments = {
-            "model": self.saved.source.path,
-            "revision": self.saved.source.revision,
+            "model": source.path,
+            "revision": source.revision,
+            "tokenizer": words.path,
+            "tokenizer_revision": words.revision,
+            **({"enable_lora": True, "max_lora_rank": self._lora.rank} if self._lora else {}),
             "dtype": self.dtype,
             "max_model_len": self._length,
             "trust_remote_code": options.trust_remote_code,
@@ -68,6 +78,7 @@ class VllmEngine(Engine):
         }
         given = {name: value for name, value in arguments.items() if value is not None}
         self.llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**given))
+        await self._adapt()
         self.scores_from_cache = await self._cache_agrees()
         if not self.scores_from_cache:
             log.warning("This vLLM cannot score from its prefix cache, so options of several tokens will be slower.")
@@ -81,6 +92,20 @@ class VllmEngine(Engine):
 
     async def complete(self, work: Generation) -> Reply:
         request = work.request
+        output = await self._generate(work, request.stop[:_MOST_STOPS])
+        reply = self.finisher.reply(work)
+        if reply.cut_off and output.outputs[0].finish_reason == "stop":
+            # vLLM met a stop that does not count, as one within the reasoning.
+            output = await self._generate(work, ())
+            reply = self.finisher.reply(work)
+        if work.sight:
+            # vLLM would shorten the reply to what the images leave.
+            self.encoder.fitted(request, len(output.prompt_token_ids))
+            reply = dataclasses.replace(reply, prompt_tokens=len(output.prompt_token_ids))
+        return reply
+
+    async def _generate(self, work: Generation, stops: tuple[str, ...]) -> Any:
+        request = work.request
         rarer = dataclasses.asdict(request.sampling or Sampling())
         # The end tokens are ours, so that both local back ends end a reply alike.
         rarer |= {"ignore_eos": True, "stop_token_ids": list(self.finisher.ends(request))}
@@ -91,19 +116,14 @@ class VllmEngine(Engine):
             temperature=request.temperature,
             top_p=request.top_p,
             seed=request.seed,
-            stop=list(request.stop),
-            detokenize=bool(request.stop),
+            stop=list(stops),
+            detokenize=bool(stops),
             skip_special_tokens=False,
             spaces_between_special_tokens=False,
             **rarer,
         )
         work.tokens = list(output.outputs[0].token_ids)
-        reply = self.finisher.reply(work)
-        if work.sight:
-            # vLLM would shorten the reply to what the images leave.
-            self.encoder.fitted(request, len(output.prompt_token_ids))
-            reply = dataclasses.replace(reply, prompt_tokens=len(output.prompt_token_ids))
-        return dataclasses.replace(reply, cut_off=reply.cut_off and output.outputs[0].finish_reason == "length")
+        return output
 
     async def score(self, work: Scoring) -> Scored:
         if work.top is not None:
@@ -125,22 +145,45 @@ class VllmEngine(Engine):
         fed = sequences[0][:-1]
         inner = self._prompt_scoring(work, start, 1) if start < len(fed) else {}
         lasts = sorted({int(tokens[-1]) for tokens in sequences})
-        output = await self._run(fed, work.sight, logprob_token_ids=lasts, **inner)
+        output = await self._run(fed, work.sight, logprob_token_ids=lasts[:_MOST_LAST_TOKENS], **inner)
+        last = dict(output.outputs[0].logprobs[0])
+        for at in range(_MOST_LAST_TOKENS, len(lasts), _MOST_LAST_TOKENS):
+            more = await self._run(fed, work.sight, logprob_token_ids=lasts[at : at + _MOST_LAST_TOKENS])
+            last |= more.outputs[0].logprobs[0]
         if work.sight:
             work.image_tokens = len(output.prompt_token_ids) - len(fed)
         # Counted from the end, as images lengthen what comes before.
-        return [*(output.prompt_logprobs[start - len(fed) :] if inner else ()), output.outputs[0].logprobs[0]]
+        return [*(output.prompt_logprobs[start - len(fed) :] if inner else ()), last]
 
     def _prompt_scoring(self, work: Scoring, start: int, top: int) -> dict[str, Any]:
         # Scoring a prompt bypasses the cache, unless vLLM knows which part needs no scores.
         cached = {"prompt_logprob_start": start - 1, "skip_reading_prefix_cache": False}
         return {"prompt_logprobs": top, **(cached if self.scores_from_cache and not work.sight else {})}
 
-    async def _cache_agrees(self) -> bool:
-        """Score one text with and without the cache. Some versions give wrong scores from it."""
+    def _probe(self) -> Scoring:
         length = min(_PROBE_TOKENS, self.info.window or _PROBE_TOKENS)
         tokens = np.random.default_rng(0).integers(8, len(self.checkpoint.tokenizer) // 2, length, np.int32)
-        work = Scoring([tokens], [max(1, length - 16)])
+        return Scoring([tokens], [max(1, length - 16)])
+
+    async def _adapt(self) -> None:
+        """vLLM passes over weights whose names it does not know, and then runs the bare model."""
+        if self._lora is None:
+            return
+        from vllm.lora.request import LoRARequest
+
+        bare = await self.score(self._probe())
+        request = LoRARequest("adapter", 1, str(self._lora.folder))
+        try:
+            await self.llm.add_lora(request)
+        except Exception as error:
+            raise UserError(f"vLLM cannot load the adapter {self._lora.folder}: {error}\n{ADVICE}") from error
+        self._with_adapter = {"lora_request": request}
+        if np.allclose((await self.score(self._probe())).logprobs, bare.logprobs, rtol=0, atol=1e-5):
+            raise UserError(f"the adapter {self._lora.folder} changes nothing in vLLM. {ADVICE}")
+
+    async def _cache_agrees(self) -> bool:
+        """Score one text with and without the cache. Some versions give wrong scores from it."""
+        work = self._probe()
         expected = await self.score(work)
         self.scores_from_cache = True
         try:
@@ -156,7 +199,8 @@ class VllmEngine(Engine):
         try:
             parameters = SamplingParams(output_kind=RequestOutputKind.FINAL_ONLY, **settings)
             async with self._seeing if sight else contextlib.nullcontext():
-                stream = self.llm.generate(await self._input(tokens, sight), parameters, str(next(self._numbers)))
+                prompt = await self._input(tokens, sight)
+                stream = self.llm.generate(prompt, parameters, str(next(self._numbers)), **self._with_adapter)
                 output = [one async for one in stream][-1]
         except RequestError:
             raise

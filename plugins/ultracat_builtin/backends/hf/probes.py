@@ -1,0 +1,105 @@
+"""What a model allows, found by trying it at load: whether it can be scored, and how far it can be packed."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from ultracat import Ints, UserError
+from ultracat_builtin.backends.hf import plain, scoring
+from ultracat_builtin.backends.hf.attention import Pass, forward, packed
+from ultracat_builtin.backends.hf.prefill import Prefiller
+from ultracat_builtin.backends.local.work import Scoring
+
+_TOKENS, _SHARED = 8, 3
+
+
+def check_causal(model: Any, name: str) -> None:
+    """A model that reads ahead, as an encoder does, would see each token that it is asked to predict."""
+    rows = _forked(model)
+    one, other = plain.logits(model, rows)
+    starts = [other[:_SHARED]]
+    # Rows of another length round differently, which in half precision would hide the answer.
+    if model.dtype == torch.float32:
+        starts.append(plain.logits(model, [rows[0][:_SHARED]])[0])
+    if any(_differ(one[:_SHARED], start, model) for start in starts):
+        raise UserError(f"{name} is no causal language model: what it predicts depends on the tokens that follow")
+
+
+def packable(prefiller: Prefiller) -> float:
+    """How long a sequence may be, by a trial of a small tree against the model's own pass. It fills the stores."""
+    model = prefiller.model
+    if not getattr(model, "_supports_attention_backend", False) or getattr(model, "_is_stateful", False):
+        return 0
+    work = Scoring(_forked(model), [_SHARED] * 2)
+    try:
+        with packed(model):
+            forwards, backwards = (_Alone(model, work.sequences[0], step) for step in (1, -1))
+            [scored] = [scored for done in scoring.score(prefiller, [work]) for _, scored in done]
+    except Exception:
+        return 0
+    # Tokens must meet in attention alone, and take their positions from `position_ids` alone. Then the order of
+    # a pass changes nothing. Both orders round alike, so this is sharp in half precision too.
+    if any(_differ(one, other.flip(0), model) for one, other in zip(forwards.seen, backwards.seen, strict=True)):
+        return 0
+    expected = plain.score(model, work, 2 * _TOKENS).logprobs
+    if not np.allclose(scored.logprobs, expected, rtol=0, atol=1e-2 if model.dtype == torch.float32 else 0.5):
+        return 0
+    config = model.config.get_text_config()
+    if forwards.windowed or set(getattr(config, "layer_types", None) or ()) == {"full_attention"}:
+        return math.inf
+    # A window that no mask shows is still applied by the model's cache.
+    return getattr(config, "sliding_window", None) or math.inf
+
+
+def steady_length(config: Any) -> float:
+    """Past this many tokens a model changes its masks or its positions, which no short trial shows."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    ropes = [one for one in (rope, *rope.values()) if isinstance(one, dict)]
+    limits = [
+        *(
+            one.get("original_max_position_embeddings")
+            for one in ropes
+            if one.get("rope_type") == "longrope" or "long_mscale" in one
+        ),
+        getattr(config, "attention_chunk_size", None),
+        getattr(config, "index_topk", None),
+        # Llama 4 scales queries by their place in the pass, not by their position.
+        getattr(config, "attn_temperature_tuning", None) and config.floor_scale - 1,
+    ]
+    return float(min(filter(None, limits), default=math.inf))
+
+
+class _Alone(Pass):
+    """A pass, forwards or backwards, in which each token attends to itself only."""
+
+    def __init__(self, model: Any, tokens: Ints, step: int) -> None:
+        super().__init__()
+        # Each has a row for each token.
+        self.seen: list[torch.Tensor] = []
+        self.windowed = False
+        places = np.arange(len(tokens))
+        order = places[::step].copy()
+        self.seen.append(forward(model, tokens[order], order, places, self))
+
+    def attend(
+        self, layer: int, query: torch.Tensor, pair: list[torch.Tensor], scale: float, window: int | None
+    ) -> torch.Tensor:
+        self.seen.extend(part.movedim(-2, 0).flatten(1) for part in (query, *pair))
+        self.windowed |= bool(window)
+        return pair[1][:, None].expand(-1, query.shape[1], -1, -1)
+
+
+def _differ(one: torch.Tensor, other: torch.Tensor, model: Any) -> bool:
+    """By more than rounding. Each has a row for each token; the median allows for one that changed experts."""
+    one, other = (part.float().nan_to_num(neginf=0) for part in (one, other))
+    gaps = (one - other).std(-1) / one.std(-1)
+    return bool(gaps.median() > (1e-3 if model.dtype == torch.float32 else 0.03))
+
+
+def _forked(model: Any) -> list[Ints]:
+    """Two sequences that start alike."""
+    tokens = np.random.default_rng(0).integers(8, model.get_input_embeddings().weight.shape[0] // 2, (2, _TOKENS))
+    tokens[1, :_SHARED] = tokens[0, :_SHARED]
+    return list(tokens)
