@@ -132,6 +132,7 @@ FILES = {
 }
 TEMPLATES = {
     "loops": ("{% set r = range(9999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}", "steps"),
+    "long loop": ("{% for a in range(99999) %}" + "{% if a < 0 %}{% endif %}" * 500 + "{% endfor %}", "steps"),
     "text in a loop": ("{% for a in range(99999) %}" + "a" * 99_999 + "{% endfor %}", "characters"),
     "recursion": (
         "{% macro m(n) %}{% if n %}{{ m(n - 1) }}{{ m(n - 1) }}{% endif %}{% endmacro %}{{ m(60) }}",

@@ -148,6 +148,19 @@ def test_damaged_files(name):
     assert refused
 
 
+def test_a_flipped_bit_in_each_byte_of_a_parquet_footer():
+    """Some make pyarrow abort the process when it is asked about a column."""
+    pyarrow.parquet.write_table(pyarrow.table({"question": ["p"]}), "a.parquet", store_schema=False)
+    whole, refused = Path("a.parquet").read_bytes(), 0
+    for at in range(len(whole) - 8 - pyarrow.parquet.read_metadata("a.parquet").serialized_size, len(whole)):
+        Path("a.parquet").write_bytes(whole[:at] + bytes([whole[at] ^ 2]) + whole[at + 1 :])
+        try:
+            list(read_table(Path("a.parquet")))
+        except UserError as error:
+            refused += "a.parquet" in str(error)
+    assert refused
+
+
 VALUES = st.recursive(
     st.none() | st.integers() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),

@@ -10,7 +10,8 @@ from support import Script, cli, cli_json, number_in, rows_of, solver
 from ultracat import Choice, Reply, UserError
 from ultracat.engine.job import resolve
 from ultracat.engine.own_cells import listed
-from ultracat.engine.own_file import benchmark_of_file, columns_of_file
+from ultracat.engine.own_columns import Headings
+from ultracat.engine.own_file import benchmark_of_file
 from ultracat.store.sheets import write_csv
 
 
@@ -106,7 +107,7 @@ def test_bad_files_name_the_cause(content, columns, message):
 
 def test_columns_are_recognised_named_or_ruled_out():
     path = Path(save("ID,Problem ID,Passage,Frage,x,y,Category,Explanation\n1,2,c,q,a,b,s,e\n"))
-    assert columns_of_file(path, {"question": "frage", "choices": "x, y", "id": ""}) == {
+    assert Headings(path).roles({"question": "frage", "choices": "x, y", "id": ""}) == {
         "question": "Frage",
         "choices": ["x", "y"],
         "context": "Passage",

@@ -8,12 +8,14 @@ from typing import Any
 
 import jinja2
 from jinja2 import nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.exceptions import SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 MAX_STEPS = 250_000
 MAX_CHARACTERS = 2**28
 _MAX_BITS = 2**14
+_NODES_A_STEP = 20
 # A member of a list takes a pointer and mostly an object.
 _MEMBER = 64
 # Filters and methods that make as much as a number says, or that repeat one argument for each piece of another.
@@ -64,7 +66,7 @@ class BoundedSandbox(ImmutableSandboxedEnvironment):
         self.filters = {name: _metered(name, function) for name, function in self.filters.items()}
         self.filters |= {"_paid_for": paid_for, "_turns": _turns}
 
-    def compile(self, source: Any, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def compile(self, source: Any, *arguments: Any, **options: Any) -> Any:
         allowance.renew()
         try:
             tree = _Metering().visit(self.parse(source) if isinstance(source, str) else source)
@@ -72,7 +74,7 @@ class BoundedSandbox(ImmutableSandboxedEnvironment):
         except SyntaxError:
             raise RecursionError from None
 
-    def compile_expression(self, source: str, undefined_to_none: bool = True) -> Any:
+    def compile_expression(self, source: str, undefined_to_none: bool = True) -> Callable[..., Any]:  # type: ignore[override]
         try:
             expression = super().compile_expression(source, undefined_to_none)
         except RecursionError:
@@ -84,7 +86,7 @@ class BoundedSandbox(ImmutableSandboxedEnvironment):
 
         return evaluate
 
-    def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
         # Jinja2 wraps a text's `format` method.
         owner = getattr(getattr(function, "__wrapped__", function), "__self__", None)
         if isinstance(owner, str | bytes | int):
@@ -112,7 +114,8 @@ class _Metering(NodeTransformer):
         node = super().generic_visit(node, *arguments, **options)
         if isinstance(node, nodes.For):
             fixed = sum(len(text.data) for text in node.find_all(nodes.TemplateData))
-            node.iter = _filtered(node.iter, "_turns", nodes.Const(fixed))
+            steps = 1 + sum(1 for _ in node.find_all(nodes.Node)) // _NODES_A_STEP
+            node.iter = _filtered(node.iter, "_turns", nodes.Const(fixed), nodes.Const(steps))
         is_built = isinstance(node, nodes.Concat | nodes.List | nodes.Dict | nodes.Tuple)
         return _filtered(node, "_paid_for") if is_built and getattr(node, "ctx", "load") == "load" else node
 
@@ -121,9 +124,9 @@ def _filtered(node: nodes.Node, name: str, *arguments: nodes.Node) -> nodes.Filt
     return nodes.Filter(node, name, list(arguments), [], None, None, lineno=node.lineno)
 
 
-def _turns(values: Iterable[Any], characters: int) -> Iterator[Any]:
+def _turns(values: Iterable[Any], characters: int, steps: int) -> Iterator[Any]:
     for value in values:
-        allowance.spend(characters)
+        allowance.spend(characters, steps)
         yield value
 
 

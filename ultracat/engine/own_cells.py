@@ -1,4 +1,4 @@
-"""Reads the options and the key out of one row of a user's file. A ValueError says what is wrong with the row."""
+"""Reads the parts of a question out of one row of a user's file. A ValueError says what is wrong with the row."""
 
 import ast
 import contextlib
@@ -7,9 +7,12 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ultracat.data.images import Image
 from ultracat.data.items import LETTERS
+from ultracat.engine.pictures import images_in
 from ultracat.store.sheets import cell_text, folded
 
 # UltraEval's column, which maps each option to 1 if it is right and to 0 if not.
@@ -79,6 +82,20 @@ def several_keys(key: str) -> list[str]:
         return []
     parts = list(key) if re.fullmatch("[A-Z]{2,26}", key) else re.split(r"(?:[\s,;/|&+、，]|\b(?:and|or)\b)++", key)
     return parts if len(parts) > 1 and all(re.fullmatch(r"[A-Za-z]|\d\d?", part) for part in parts) else []
+
+
+def question_of(row: Mapping[str, Any], roles: Mapping[str, Any]) -> str:
+    """With the input that an instruction is to be carried out on."""
+    return "\n\n".join(text_of(row.get(roles[role])) for role in ("question", "input") if role in roles).strip()
+
+
+def images_of(row: Mapping[str, Any], columns: Sequence[str], folder: Path) -> tuple[Image, ...]:
+    cells: list[Any] = [row.get(column) for column in columns]
+    flat = [one for cell in cells for one in (cell if isinstance(cell, list) else listed(cell) or [cell])]
+    try:
+        return images_in(flat, folder)
+    except ValueError as error:
+        raise ValueError(f"{str(error).removesuffix('.')}. To ask without images, give --set image=") from None
 
 
 def options_of(row: Mapping[str, Any], columns: Sequence[str]) -> list[Option]:

@@ -44,14 +44,6 @@ _GUIDANCE = re.compile(r"\(s\)| [-–] (?:max|choose) .*| \((?:max|choose) .*", 
 _DISTRACTOR = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:answer)?)\d\d?")
 
 
-def columns_of_file(path: Path, columns: Mapping[str, Any]) -> dict[str, Any]:
-    """By role, its column; for `choices` and `image`, a list of one or more. Only `question` is always there.
-
-    `columns` names some of them outright, or with an empty value rules a role out.
-    """
-    return Headings(path).roles(columns)
-
-
 class Headings:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -68,6 +60,10 @@ class Headings:
         self.filled = [heading for heading in used if used[heading]]
 
     def roles(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        """By role, its column; for `choices` and `image`, a list of one or more. Only `question` is always there.
+
+        `columns` names some of them outright, or with an empty value rules a role out.
+        """
         found: dict[str, Any] = {}
         for role, value in columns.items():
             if role not in ROLES:

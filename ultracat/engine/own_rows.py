@@ -15,15 +15,16 @@ from ultracat.engine.own_cells import (
     Option,
     as_keyed_in,
     flagged,
+    images_of,
     is_flagged,
     listed,
     options_of,
     positions,
+    question_of,
     several_keys,
     text_of,
 )
 from ultracat.engine.own_numbers import NUMBER, SHEET_ERROR, plain_number
-from ultracat.engine.pictures import images_in
 from ultracat.errors import UserError
 from ultracat.store.margins import loosely
 from ultracat.store.sheets import folded, read_table
@@ -52,10 +53,10 @@ def read_questions(
         for role, column in texts:
             question[role] = text_of(row.get(column))
         if "input" in columns:
-            question["question"] = f"{question['question']}\n\n{text_of(row.get(columns['input']))}".strip()
+            question["question"] = question_of(row, columns)
         try:
             if "image" in columns:
-                question["images"] = images_in(_image_cells(row, columns["image"]), path.parent)
+                question["images"] = images_of(row, columns["image"], path.parent)
             if not (question["question"] or question["context"] or question.get("images")):
                 raise ValueError("its question is empty")
             if "id" in columns and not question["id"]:
@@ -153,11 +154,6 @@ def _option_keys(row: Mapping[str, Any], column: str, options: list[Option]) -> 
     keys = _keys(row, column)
     is_list = keys[0][0] == "[" and len(keys) == 1 and not positions(keys[0], options, "text")
     return (is_list and listed(keys[0])) or keys
-
-
-def _image_cells(row: Mapping[str, Any], columns: list[str]) -> list[Any]:
-    cells = (row.get(column) for column in columns)
-    return [one for cell in cells for one in (cell if isinstance(cell, list) else listed(cell) or [cell])]
 
 
 def _named(keys: list[str], options: list[Option], reading: str) -> list[int]:

@@ -28,6 +28,7 @@ TEXT_SETTINGS = frozenset(
     {"name", "path", "config", "revision", "split", "shot_split", "out", "bank", "exclude", "protocol", "stop"}
     | {"id", "text", "question", "answer", "choices", "context", "subject", "subjects", "problem", "solution"}
     | {"description", "licence", "citation", "category", "caveat", "base", "version", "api_version", "labels"}
+    | {"input", "image"}
 )
 _TEXT_TAG = "tag:yaml.org,2002:str"
 # YAML would make 7 of 007, 90 of 1:30, and a date of 2024-01-02.
@@ -104,7 +105,7 @@ class _CountingLoader(yaml.SafeLoader):
 
     values = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: Any, index: Any) -> Any:
         self.values += 1
         if self.values > MAX_YAML_VALUES:
             raise OverflowError

@@ -21,14 +21,8 @@ def parquet_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
         with path.open("rb") as file:
             table = pyarrow.parquet.ParquetFile(file, pre_buffer=False)
-            groups = map(table.metadata.row_group, range(table.num_row_groups))
-            chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-            # A run of equal values takes next to no room in the file, and a word each in memory.
-            check_unpacked(path, sum(one.total_uncompressed_size + 8 * one.num_values for one in chunks), _ADVICE)
-            # Every row of a batch may repeat one value that fills a dictionary.
-            rows = min(_BATCH_ROWS, _BATCH_BYTES // max([1, *map(_dictionary_bytes, chunks)]) or 1)
             number = size = 0
-            for batch in table.iter_batches(batch_size=rows, use_threads=False):
+            for batch in _batches(path, table):
                 size += batch.nbytes
                 # Dictionaries pack repeated passages far better than gzip does.
                 check_unpacked(path, max(size // 10, batch.nbytes), _ADVICE)
@@ -41,6 +35,22 @@ def parquet_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         raise UserError(f"{path} has rows that do not fit in memory") from None
     except (OSError, ValueError, OverflowError, pyarrow.ArrowException) as error:
         raise UserError(f"cannot read {path} as Parquet: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _batches(path: Path, table: Any) -> Iterator[Any]:
+    groups = [table.metadata.row_group(at) for at in range(table.num_row_groups)]
+    # A run of equal values takes next to no room in the file, and a word each in memory.
+    check_unpacked(path, sum(one.total_byte_size + 8 * one.num_rows * one.num_columns for one in groups), _ADVICE)
+    for at, group in enumerate(groups):
+        if not group.num_rows:
+            continue
+        # Reading reports a damaged description of a column, whereas `column` aborts the process on it.
+        next(table.iter_batches(1, [at], use_threads=False), None)
+        chunks = list(map(group.column, range(group.num_columns)))
+        check_unpacked(path, sum(one.total_uncompressed_size + 8 * one.num_values for one in chunks), _ADVICE)
+        # Every row of a batch may repeat one value that fills a dictionary.
+        rows = min(_BATCH_ROWS, _BATCH_BYTES // max([1, *map(_dictionary_bytes, chunks)]) or 1)
+        yield from table.iter_batches(rows, [at], use_threads=False)
 
 
 def _dictionary_bytes(chunk: Any) -> int:
