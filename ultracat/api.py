@@ -72,7 +72,8 @@ def preview(
 
 def score(benchmark: File, outputs: File | None = None, *, progress: bool = True, **settings: Any) -> Run:
     """Grade a file of outputs against a benchmark, or with one argument grade a run folder again. No model is asked."""
-    from ultracat.engine.scoring import regrade, score_outputs
+    from ultracat.engine.regrading import regrade
+    from ultracat.engine.scoring import score_outputs
 
     with ProgressDisplay() as display:
         watcher, settings = display.watch if progress else None, with_objects_named(settings)

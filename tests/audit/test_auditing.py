@@ -53,8 +53,14 @@ def test_duplicates_among_templated_items():
 
 @pytest.mark.parametrize(
     ("one", "other", "is_typo"),
-    [("fat", "flat", False), ("car", "cart", False), ("coat", "coast", False), ("coat", "coats", True)]
-    + [("northern", "nothern", True), ("salt", "satl", True)],
+    [
+        ("fat", "flat", False),
+        ("car", "cart", False),
+        ("coat", "coast", False),
+        ("coat", "coats", True),
+        ("northern", "nothern", True),
+        ("salt", "satl", True),
+    ],
 )
 def test_a_letter_that_changes_the_answer_makes_another_short_word(one, other, is_typo):
     first, second = (f"Everyone in town talked about the {word} during the long winter. Who?" for word in (one, other))

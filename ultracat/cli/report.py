@@ -47,10 +47,8 @@ def report(
     say(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB).")
 
 
-def _price(text: str) -> tuple[str, tuple[float, float]]:
+def _price(text: str) -> tuple[str, str]:
     model, _, amounts = text.rpartition("=")
-    try:
-        prompt, completion = map(float, amounts.split(","))
-    except ValueError:
-        raise UserError(f"--price takes MODEL=IN,OUT, such as gpt-4o=2.5,10, and not '{text}'") from None
-    return model, (prompt, completion)
+    if not model:
+        raise UserError(f"--price takes MODEL=IN,OUT, such as gpt-4o=2.5,10, and not '{text}'")
+    return model, amounts

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ultracat.components.options import validate
 from ultracat.data.arrays import Ints
 from ultracat.engine.config import RunConfig
-from ultracat.engine.job import resolve
-from ultracat.engine.scoring import IMPORTED, Stored
 from ultracat.engine.sitting import Sitting
+from ultracat.engine.stored import IMPORTED, Stored, stored_config, stored_job
 from ultracat.engine.summing import averaged, schedule_of
 from ultracat.errors import UserError
 from ultracat.store.run_folder import read_records
@@ -18,15 +16,8 @@ def retrace(path: Path, manifest: dict[str, Any]) -> dict[str, dict[str, tuple[i
     """By benchmark and finished item: its round and its weight. It needs the run's datasets and banks."""
     if manifest["measured"]["model"]["backend"] in ("outputs", IMPORTED):
         raise UserError(f"{path} was graded from a file, and had no rounds")
-    keys, settings = manifest["asked"], manifest["config"]
-    specs = [{**one, "protocol": key.rpartition(":")[2]} for one, key in zip(settings["benchmarks"], keys, strict=True)]
-    config = validate(RunConfig, {**settings, "benchmarks": specs}, "")
-    sittings = {}
-    for key, choice in zip(keys, config.benchmarks, strict=True):
-        job = resolve(choice, None)
-        if job.items.digest != manifest["measured"]["benchmarks"][key]["data"]:
-            raise UserError(f"the data of {key} has changed since {path} was run")
-        sittings[key] = Sitting(Stored(job, None), config)
+    keys, config = manifest["asked"], stored_config(manifest)
+    sittings = {key: Sitting(Stored(stored_job(path, manifest, key, config), None), config) for key in keys}
     used: dict[str, dict[str, tuple[int, float]]] = {key: {} for key in keys}
     for number, key, drawn in follow_rounds(path, sittings, config):
         sitting = sittings[key]

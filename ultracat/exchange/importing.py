@@ -13,7 +13,7 @@ from ultracat.analysis.runs import LOG_SELECTOR
 from ultracat.components.options import Choice
 from ultracat.data.results import Record, Run
 from ultracat.engine.config import RunConfig
-from ultracat.engine.scoring import IMPORTED
+from ultracat.engine.stored import IMPORTED
 from ultracat.errors import UserError, unknown
 from ultracat.exchange.finding import read_logs
 from ultracat.exchange.keys import hidden, safe_error, without_keys

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from ultracat.analysis.comparing import LEVEL, Pair, Place, compare_runs
 from ultracat.analysis.runs import LOG_SELECTOR
+from ultracat.components.backend import Price
 from ultracat.data.results import Result
 from ultracat.report import charts
 from ultracat.report.boards import Board, Entry
 from ultracat.report.parts import Chart, Section, Table, counted, listed, number, span
 
 # For a million prompt tokens and a million completion tokens.
-Price = tuple[float, float]
 _AVERAGES = {
     "subjects": "a mean over subjects",
     "points": "weighted by points",
@@ -96,6 +96,10 @@ def _answer(scored: list[Entry], places: Mapping[str, Place]) -> str:
     if not best.result.percent:
         ends = " to ".join(f"{_shown(one.result.score, one.result)} ({one.name})" for one in (scored[-1], best))
         return f"{best.result.metric} runs from {ends}. It is no percentage, so the runs are not ranked.{warning}"
+    # A log of first rows can score the most, and still lose on those rows.
+    best = min(scored, key=lambda one: places[one.name].rank)
+    if best is not scored[0]:
+        return f"{best.name} ranks first with {_stated(best.result)}. Some runs answered only the first items.{warning}"
     if tied := [_named(one) for one in scored if one.name in places[best.name].tied_with]:
         return f"{best.name} has the best score, {_stated(best.result)}, but is tied with {listed(tied)}.{warning}"
     second = f"{scored[1].name} at {_stated(scored[1].result)}"
@@ -125,7 +129,7 @@ def _ranking(board: Board, places: Mapping[str, Place], prices: Mapping[str, Pri
         kind += " (adaptive)" * (not result.partial and result.items + result.errors < result.total)
         cost = ""
         if entry.name in prices and any(tokens):
-            amount = sum(count * price for count, price in zip(tokens, prices[entry.name], strict=True)) / 1e6
+            amount = prices[entry.name].of(*tokens)
             cost = number(amount, 2 if amount >= 1 else 4)
         counts = result.errors, result.unparsed, result.truncated
         spent = [count if any(tokens) else "" for count in tokens]

@@ -5,14 +5,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import Field
 
 from ultracat.analysis.answer_sheets import default_bank, obstacle, rows_of_run
 from ultracat.analysis.comparing import MAX_RUNS
 from ultracat.analysis.diagnosing import diagnose
 from ultracat.analysis.runs import StoredRun, load_runs
+from ultracat.components.backend import Price
 from ultracat.components.options import Options, validate
 from ultracat.errors import UserError, unknown
 from ultracat.irt import Bank
@@ -21,7 +19,7 @@ from ultracat.report.bank_view import bank_section
 from ultracat.report.boards import Board, boards_of
 from ultracat.report.checkpoints import checkpoint_chart
 from ultracat.report.concepts import concept_section
-from ultracat.report.leaderboard import Price, leaderboard_section
+from ultracat.report.leaderboard import leaderboard_section
 from ultracat.report.page import render
 from ultracat.report.parts import Section, counted, listed
 from ultracat.report.quality import audit_section, judge_section
@@ -32,18 +30,17 @@ from ultracat.store.bank_file import read_bank
 from ultracat.store.files import write_atomically
 
 File = str | os.PathLike[str]
-_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class _Prices(Options):
-    prices: dict[str, tuple[_Amount, _Amount]]
+    prices: dict[str, Price]
 
 
 def write_report(
     *folders: File,
     out: File = "report.html",
     title: str | None = None,
-    prices: Mapping[str, Price] | None = None,
+    prices: Mapping[str, tuple[float, float] | str] | None = None,
     bank: File | None = None,
     audits: File | Iterable[File] = (),
     samples: bool = True,
@@ -108,7 +105,7 @@ def _prices_by_run(prices: Mapping[str, Price], runs: Sequence[StoredRun]) -> di
     for model in prices.keys() - known:
         raise UserError(f"in the prices: {unknown('model', model, known)}")
     paid = {run.name: run.manifest["config"]["model"].get("price") for run in runs}
-    stored = {name: (price["input"], price["output"]) for name, price in paid.items() if isinstance(price, dict)}
+    stored = {name: Price.model_validate(price) for name, price in paid.items() if price is not None}
     return stored | {run: prices[name] for run, own in names.items() for name in reversed(own) if name in prices}
 
 

@@ -3,9 +3,9 @@
 import contextlib
 
 from ultracat.analysis.runs import StoredRun
-from ultracat.components.options import Choice
 from ultracat.engine.itemset import ItemSet
-from ultracat.engine.job import Job, resolve
+from ultracat.engine.job import Job
+from ultracat.engine.stored import stored_config, stored_job
 from ultracat.errors import UserError
 from ultracat.report.boards import Entry
 
@@ -18,12 +18,9 @@ class Sources:
         self._missing: set[tuple[str, str]] = set()
 
     def job(self, run: StoredRun, key: str) -> Job:
-        spec = run.manifest["config"]["benchmarks"][run.manifest["asked"].index(key)]
-        job = resolve(Choice.model_validate({**spec, "protocol": key.rpartition(":")[2]}), None)
         digest = run.benchmarks[key].measured["data"]
-        if digest not in self._items and job.items.digest != digest:
-            raise UserError(f"the data of {key} has changed since the run")
-        job.items = self._items[digest] if digest in self._items else self._items.setdefault(digest, job.items)
+        job = stored_job(run.path, run.manifest, key, stored_config(run.manifest), self._items.get(digest))
+        self._items[digest] = job.items
         return job
 
     def items(self, entry: Entry) -> ItemSet | None:

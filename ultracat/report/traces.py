@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ultracat.analysis.runs import StoredRun
-from ultracat.components.options import validate
 from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Result
-from ultracat.engine.config import RunConfig, Testing
+from ultracat.engine.config import Testing
 from ultracat.engine.exam import Exam, allowing_for_errors
 from ultracat.engine.retracing import follow_rounds
 from ultracat.engine.schedule import Schedule
-from ultracat.engine.scoring import Stored
 from ultracat.engine.sitting import Sitting
+from ultracat.engine.stored import Stored, stored_config
 from ultracat.irt import eap_ability, probability
 from ultracat.report.sources import Sources
 
@@ -35,7 +34,7 @@ class Trace:
 
 def replayed(run: StoredRun, sources: Sources) -> dict[str, Sitting]:
     """The run's sittings as they ended. It needs the run's datasets and banks."""
-    keys, config = run.manifest["asked"], validate(RunConfig, run.manifest["config"], "")
+    keys, config = run.manifest["asked"], stored_config(run.manifest)
     sittings = {key: Sitting(Stored(sources.job(run, key), None), config) for key in keys}
     follow_rounds(run.path, sittings, config)
     return sittings
