@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from ultracat.stats import shares
+from ultracat.stats.betting import LowerBound
 from ultracat.stats.differences import holm, mean_difference, paired
 
 
@@ -61,3 +62,12 @@ def test_the_interval_and_the_p_values_agree(changes):
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+
+
+def test_a_bound_is_the_same_however_its_estimates_are_grouped():
+    estimates = np.random.default_rng(0).choice([-1.0, 0, 0, 1, 1], 200)
+    at_once, singly = (LowerBound(np.arange(-50, 51) / 50) for _ in range(2))
+    at_once.update(estimates, np.full(200, -1.0))
+    for estimate in estimates:
+        singly.update(np.array([estimate]), np.array([-1.0]))
+    assert -0.1 < at_once.value == singly.value < 0.2

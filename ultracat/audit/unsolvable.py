@@ -80,10 +80,17 @@ _ASKS = _pattern(
 # Only where nearly all items ask outright does one that does not stand out. Others are sentences to complete.
 _MOSTLY = 0.85
 _SHORT_CHARACTERS = 300
-_HINTS = _pattern(
-    r"fig|diagram|pictur|imag|img|graph|chart|plot|draw|illustr|map|circuit|photo|sketch|shown|table|sheet|data|code"
-    r"|listing|png|jpe?g|gif|svg|[图表]"
-)
+# Every match of a pattern holds one of its hints. They are far quicker to look for, and most texts have none.
+_HINTS = {
+    _FIGURE: "fig diagram pictur imag img graph chart plot draw illustr map circuit photo sketch shown "
+    "![ .png .jp .gif .svg 图",
+    _TABULATED: "table sheet data code listing 表",
+    _FILE: "attach provided accompanying supplied uploaded enclosed 附件 .csv .xls .ipynb .pdf .mat .png .jp .wav .mp "
+    ".zip .py .txt .dat",
+    _EARLIER: "question problem exercise part hence 题",
+    _PART: "part (",
+    _PASSAGE: "passage excerpt text article information scenario reading 根据",
+}
 
 
 def unsolvable(entries: Sequence[Entry]) -> Iterator[Finding]:
@@ -127,24 +134,29 @@ def _in_text(question: Question) -> Iterator[tuple[str, float]]:
         elif not question.extra:
             yield f"its question is only {quoted(text)}", 0.9
         return
-    whole = f"{context}\n{text}"
-    if not question.images and _HINTS.search(text) and not _DRAWN.search(whole) and not _CODING.search(text):
-        if found := _FIGURE.search(text):
+    lowered = text.casefold()
+
+    def find(pattern: re.Pattern[str]) -> re.Match[str] | None:
+        return pattern.search(text) if any(map(lowered.__contains__, _HINTS[pattern].split())) else None
+
+    figure, table = (None, None) if question.images else (find(_FIGURE), find(_TABULATED))
+    if (figure or table) and not _DRAWN.search(f"{context}\n{text}") and not _CODING.search(text):
+        if found := figure:
             # A long text may describe its figure well enough.
             in_words = bool(context) or _has_data(text)
             yield f"it refers to a figure that is not there: {quoted(found[0])}", 0.35 if in_words else 0.8
-        elif (found := _TABULATED.search(text)) and not context and not _has_data(text, found.end()):
+        elif (found := table) and not context and not _has_data(text, found.end()):
             in_words = len("".join((text, *question.choices)).encode()) > _SHORT_CHARACTERS
             yield f"it refers to a table or listing that is not there: {quoted(found[0])}", 0.35 if in_words else 0.75
     if context:
         return
-    if (found := _FILE.search(text)) and not _CODING.search(text):
+    if (found := find(_FILE)) and not _CODING.search(text):
         yield f"it refers to a file that is not there: {quoted(found[0])}", 0.75 if len(text) < 600 else 0.35
-    if found := _EARLIER.search(text):
+    if found := find(_EARLIER):
         yield f"it refers to another question: {quoted(found[0])}", 0.75 if len(text) < 600 else 0.35
-    elif (found := _PART.search(text)) and text.count(f"{next(filter(None, found.groups()))})") <= found[0].count(")"):
+    elif (found := find(_PART)) and text.count(f"{next(filter(None, found.groups()))})") <= found[0].count(")"):
         yield f"it refers to a part that is not there: {quoted(found[0])}", 0.8
-    found = _PASSAGE.search(text) if len(text) < _SHORT_CHARACTERS and "\n" not in text else None
+    found = find(_PASSAGE) if len(text) < _SHORT_CHARACTERS and "\n" not in text else None
     # Sentences before the mention may be the passage.
     if found and not re.search(r"[.!。]\W?\s?\w", text[: found.start() + 1]):
         yield f"it refers to a passage that is not there: {quoted(found[0])}", 0.7

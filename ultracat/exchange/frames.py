@@ -1,5 +1,6 @@
 """Runs as tables, for pandas and `datasets`."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 Source = Run | str | os.PathLike[str]
 Kind = Literal["items", "results"]
 
+# Rows held as Python objects at once. They take several times the memory of a table.
+_BATCH = 2000
 _TEXT = pa.large_string()
 _ITEMS = {
     **dict.fromkeys(("model", "folder", "benchmark", "protocol", "id", "subject", "prompt", "output", "answer"), _TEXT),
@@ -65,9 +68,22 @@ def _table(given: Iterable[Source | Iterable[Source]], kind: str, unused: bool) 
         return pa.table({name: pa.array([row[name] for row in rows], figures.get(name)) for name in rows[0]})
     if kind != "items":
         raise UserError(unknown("table", kind, ("items", "results")))
-    rows = [row for run in runs for row in _items(_stored(run), unused)]
-    columns = _ITEMS | {name: pa.float64() for row in rows for name in row if name.startswith("scores.")}
-    return pa.Table.from_pylist(rows, pa.schema(columns))
+    return pa.concat_tables([_item_table(_stored(run), unused) for run in runs], promote_options="default")
+
+
+def _item_table(run: StoredRun, unused: bool) -> pa.Table:
+    placed, places, tables = _items(run, unused), [], [pa.schema(_ITEMS).empty_table()]
+    # By benchmark, so that the order of the columns does not depend on which item finished first.
+    metrics: dict[str, dict[str, None]] = {}
+    while batch := list(itertools.islice(placed, _BATCH)):
+        for place, row in batch:
+            places.append(place)
+            metrics.setdefault(place[1], {}).update((name, None) for name in row if name.startswith("scores."))
+        columns = _ITEMS | {name: pa.float64() for key in sorted(metrics) for name in metrics[key]}
+        tables.append(pa.Table.from_pylist([row for _, row in batch], pa.schema(columns)))
+    table = pa.concat_tables(tables, promote_options="default").select(tables[-1].column_names)
+    # Items are stored as they finish, which differs from run to run.
+    return table.take(pa.array(sorted(range(len(places)), key=places.__getitem__), pa.int64()))
 
 
 def _results(source: Source) -> Iterator[dict[str, Any]]:
@@ -89,7 +105,8 @@ def _stored(source: Source) -> StoredRun:
     return stored
 
 
-def _items(run: StoredRun, unused: bool) -> Iterator[dict[str, Any]]:
+def _items(run: StoredRun, unused: bool) -> Iterator[tuple[tuple[bool, str, bool, int], dict[str, Any]]]:
+    """Each row, after what it is sorted by: failed items come last, and in a benchmark the unused ones do."""
     places = {key: {name: at for at, name in enumerate(one.ids)} for key, one in run.benchmarks.items()}
     for key in (key for key, one in run.benchmarks.items() if not one.exact and not unused):
         raise UserError(
@@ -97,7 +114,6 @@ def _items(run: StoredRun, unused: bool) -> Iterator[dict[str, Any]]:
             "told apart. For all of them, give unused=True."
         )
     common = {"model": run.run.model, "folder": str(run.path)}
-    rows = []
     for record, prompt in rows_and_prompts(run.path / "items.jsonl"):
         key = f"{record['benchmark']}:{record['protocol']}"
         at, own = places.get(key, {}).get(record["id"]), run.benchmarks.get(key)
@@ -109,14 +125,12 @@ def _items(run: StoredRun, unused: bool) -> Iterator[dict[str, Any]]:
         if own is not None and at is not None:
             weight = None if own.weights is None or not own.exact else float(own.weights[at])
             row |= {"protocol": own.result.protocol, "weight": weight, "used": own.exact or None}
-        rows.append((key, at is None, at or 0, row))
-    # Items are stored as they finish, which differs from run to run.
-    yield from (row for *_, row in sorted(rows, key=lambda one: one[:3]))
+        yield (False, key, at is None, at or 0), row
     for error in read_jsonl(run.path / "errors.jsonl") if (run.path / "errors.jsonl").exists() else ():
         failed = [one for one in run.benchmarks.values() if one.name == error["benchmark"] and one.result.errors]
         if failed := [one for one in failed if error["id"] not in places[one.key]]:
             protocol = failed[0].result.protocol if len(failed) == 1 else None
-            yield error | common | {"protocol": protocol, "used": True}
+            yield (True, "", False, 0), error | common | {"protocol": protocol, "used": True}
 
 
 def _json(value: Any) -> str | None:

@@ -16,6 +16,8 @@ _MOST_DIMENSIONS = 24
 # More rounds fit the calibration models better and new ones no better.
 _ROUNDS = 8
 _LONGEST_STEP = 2.0
+# A step makes a dozen arrays of this size.
+_NUMBERS_AT_ONCE = 2**21
 
 
 @dataclass
@@ -50,16 +52,18 @@ class _Table:
         unfold = np.empty((size, size), np.intp)
         unfold[rows, columns] = unfold[columns, rows] = np.arange(len(rows))
         theirs = np.concatenate([other.second_moments()[:, rows, columns], other.covariances[:, rows, columns]], 1)
-        ours = np.concatenate([own.covariances[:, rows, columns] * twice, own.outer()[:, rows, columns] * twice], 1)
-
-        chance, slope = expected_sigmoid(own.means @ other.means.T, ours @ theirs.T)
-        sums = (slope * self.answered) @ theirs
-        curvature, spread = sums[:, unfold], sums[:, len(rows) + unfold]
-        gradient = ((self.scores - chance) * self.answered) @ other.means - np.matvec(spread, own.means)
-        covariance = np.linalg.inv(curvature[:, :free, :free] + precision)
-        step = np.matvec(covariance, gradient[:, :free] - (own.means[:, :free] - mean) @ precision)
-        own.means[:, :free] += step / np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP)
-        own.covariances[:, :free, :free] = covariance
+        at_once = max(1, _NUMBERS_AT_ONCE // (len(theirs) + size**2))
+        for block in (slice(start, start + at_once) for start in range(0, len(own.means), at_once)):
+            part, answered = _Side(own.means[block], own.covariances[block]), self.answered[block]
+            ours = np.hstack([part.covariances[:, rows, columns] * twice, part.outer()[:, rows, columns] * twice])
+            chance, slope = expected_sigmoid(part.means @ other.means.T, ours @ theirs.T)
+            sums = (slope * answered) @ theirs
+            curvature, spread = sums[:, unfold], sums[:, len(rows) + unfold]
+            gradient = ((self.scores[block] - chance) * answered) @ other.means - np.matvec(spread, part.means)
+            covariance = np.linalg.inv(curvature[:, :free, :free] + precision)
+            step = np.matvec(covariance, gradient[:, :free] - (part.means[:, :free] - mean) @ precision)
+            part.means[:, :free] += step / np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP)
+            part.covariances[:, :free, :free] = covariance
 
 
 def fit_factors(responses: Floats, dimensions: int | None = None) -> Factors:

@@ -65,7 +65,7 @@ class _Fit:
         self._model = model
         self._answered = (~np.isnan(responses)).astype(float)
         self._complete = bool(self._answered.all())
-        self._right = np.nan_to_num(responses).astype(float)
+        self._right = np.nan_to_num(responses).astype(float, copy=False)
         # The grid must be finer than a posterior is wide, or slopes shrink.
         self._nodes = np.linspace(-6, 6, 61 if items <= 100 else 121)
         self._log_prior = -(self._nodes**2) / 2 - np.log(np.exp(-(self._nodes**2) / 2).sum())
@@ -196,14 +196,16 @@ class _Fit:
         """
         posterior = self._posterior
         centred = self._nodes - self.moments()[0][:, None]
-        polynomials, rows = [np.ones_like(posterior)], []
-        for _ in range(int(np.clip(400 // chance.shape[1], 1, 8))):
+        polynomials, degrees = [np.ones_like(posterior)], int(np.clip(400 // chance.shape[1], 1, 8))
+        lost = np.empty((degrees, *self._right.shape, len(effects)))
+        for rows in lost:
             polynomial = centred * polynomials[-1]
             for earlier in polynomials:
                 polynomial = polynomial - earlier * (posterior * earlier * polynomial).sum(1, keepdims=True)
             polynomial /= np.sqrt((posterior * polynomial**2).sum(1, keepdims=True) + 1e-12)
             polynomials.append(polynomial)
             weights = posterior * polynomial
-            parts = [self._right * (weights @ e) - self._answered * (weights @ (chance * e)) for e in effects]
-            rows.append(np.stack(parts, axis=2))
-        return np.concatenate(rows)
+            for at, effect in enumerate(effects):
+                rows[:, :, at] = self._right * (weights @ effect)
+                rows[:, :, at] -= self._answered * (weights @ (chance * effect))
+        return lost.reshape(-1, *lost.shape[2:])

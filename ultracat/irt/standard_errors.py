@@ -4,16 +4,19 @@ import numpy as np
 
 from ultracat.data.arrays import Floats
 
+# Items taken at once, so that `lost` is never copied whole.
+_BLOCK = 256
+
 
 def covariances(complete: Floats, lost: Floats, common_slope: bool, ability_variance: float) -> Floats:
     """Each item's block of the inverse of blockdiag(complete) - lost.T @ lost.
 
     `complete` is [item, parameter, parameter] and `lost` is [row, item, parameter]. Items share the
-    uncertainty of the scale, which inverting block by block would miss.
+    uncertainty of the scale, which inverting block by block would miss. `lost` is overwritten.
     """
     if not common_slope:
         return _blocks(*_inverse(complete, lost, ability_variance))
-    own, shared = _inverse(complete[:, 1:, 1:], lost[:, :, 1:], ability_variance)
+    own, shared = _inverse(complete[:, 1:, 1:], lost[:, :, 1:].copy(), ability_variance)
     # The one slope joins the intercepts through its Schur complement.
     lost_on_slope = lost[:, :, 0].sum(1)
     cross = complete[:, 0, 1] - lost_on_slope @ lost[:, :, 1]
@@ -33,10 +36,17 @@ def _inverse(complete: Floats, lost: Floats, ability_variance: float) -> tuple[F
     """The inverse as blockdiag(own) + shared @ shared.T, by Woodbury's identity."""
     own = np.linalg.inv(complete)
     root = np.linalg.cholesky(own)
-    scaled = (lost.transpose(1, 0, 2) @ root).transpose(1, 0, 2).reshape(len(lost), -1)
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(own), _BLOCK)]
+    for items in blocks:
+        lost[:, items] = (lost[:, items].transpose(1, 0, 2) @ root[items]).transpose(1, 0, 2)
+    scaled = lost.reshape(len(lost), -1)
     wide = scaled.shape[0] < scaled.shape[1]
     shares, vectors = np.linalg.eigh(scaled @ scaled.T if wide else scaled.T @ scaled)
     # The scale keeps about a posterior variance's share of its information. Much less is rounding.
     shares = np.clip(shares, 0, 1 - min(ability_variance / 4, 1e-3))
     directions = scaled.T @ vectors if wide else vectors * np.sqrt(shares)
-    return own, root @ (directions / np.sqrt(1 - shares)).reshape(*complete.shape[:2], -1)
+    directions /= np.sqrt(1 - shares)
+    shared = directions.reshape(*complete.shape[:2], -1)
+    for items in blocks:
+        shared[items] = root[items] @ shared[items]
+    return own, shared

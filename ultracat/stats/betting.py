@@ -10,6 +10,8 @@ from ultracat.data.arrays import Floats
 _SIDE_LEVEL = 0.025
 # Each gambler stakes one of these shares of what it could lose without going bankrupt.
 _STAKES = np.array([0.97, 0.8, 0.6, 0.42, 0.28, 0.17, 0.09])
+# Estimates taken at once. Each needs a number for every stake and candidate.
+_BLOCK = 32
 
 
 class LowerBound:
@@ -26,14 +28,19 @@ class LowerBound:
 
     def update(self, estimates: Floats, floors: Floats) -> None:
         """Each of `floors` is the least that its estimate could have been, known before it was drawn."""
-        if not len(self._open):
-            return
+        for start in range(0, len(estimates), _BLOCK):
+            if len(self._open):
+                self._bet(estimates[start : start + _BLOCK], floors[start : start + _BLOCK])
+
+    def _bet(self, estimates: Floats, floors: Floats) -> None:
         room = np.maximum(self._open - floors[:, None], 1e-9)
         gains = np.maximum((estimates[:, None] - self._open) / room, -1)
         wealth = self._wealth + np.log1p(gains[:, None] * _STAKES[:, None]).cumsum(0)
-        mean = np.exp(np.minimum(wealth, 50)).mean(1)
+        # The mean is at most the richest gambler's wealth, which rules out most candidates cheaply.
+        hopeful = np.flatnonzero(wealth.max((0, 1)) >= -math.log(_SIDE_LEVEL))
+        mean = np.exp(np.minimum(wealth[:, :, hopeful], 50)).mean(1)
         # Wealth falls as the candidate rises, so all below a refuted one are refuted too.
-        refuted = int(np.flatnonzero((mean >= 1 / _SIDE_LEVEL).any(0)).max(initial=-1)) + 1
+        refuted = int(hopeful[(mean >= 1 / _SIDE_LEVEL).any(0)].max(initial=-1)) + 1
         if refuted:
             self.value = math.nextafter(float(self._open[refuted - 1]), math.inf)
         self._open, self._wealth = self._open[refuted:], wealth[-1, :, refuted:]

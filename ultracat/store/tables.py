@@ -3,6 +3,7 @@
 import itertools
 import math
 import unicodedata
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,8 @@ ITEMS_FILES = ("items.jsonl.gz", "items.jsonl")
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _LOOK_AHEAD = 30
+# A cell of a long table that no row has filled yet. An empty score is NaN.
+_UNSEEN = -1.0
 # Folded headings, the surest first.
 _TAKER_HEADINGS = ("model", "modelname", "modelid", "testtaker", "taker", "system", "respondent", "subjectid", "name")
 _ITEM_HEADINGS = ("item", "itemid", "questionid", "docid", "taskid", "id", "question")
@@ -166,7 +169,7 @@ def _long(
     takers: dict[str, int] = {}
     ids: dict[str, int] = {}
     spellings: dict[str, str] = {}
-    found: dict[tuple[int, int], float] = {}
+    found: list[array[float]] = []
     for line, cells in rows:
         if len(cells) <= max(columns) or any(map(str.strip, cells[len(header) :])):
             raise UserError(f"{path}, line {line}: {len(cells)} cells, where the header has {len(header)}")
@@ -180,14 +183,19 @@ def _long(
                 raise UserError(f"{path}, line {line}: the {'item' if taker else 'test taker'} has no name")
             if (first := spellings.setdefault(loosely(taker), taker)) != taker:
                 raise UserError(f"{path}, line {line}: '{taker}' is spelt '{first}' above. Spell each name one way.")
-        place = takers.setdefault(taker, len(takers)), ids.setdefault(item, len(ids))
-        if place in found:
-            raise UserError(f"{path}, line {line}: a second score of '{taker}' on item '{item}'")
-        found[place] = scores.parse(path, line, [score], [item])[0]
+        row, column = takers.setdefault(taker, len(takers)), ids.setdefault(item, len(ids))
         _check_size(path, len(takers) * len(ids))
+        if row == len(found):
+            found.append(array("d"))
+        if column >= len(own := found[row]):
+            own.extend(array("d", [_UNSEEN]) * (len(ids) - len(own)))
+        if own[column] != _UNSEEN:
+            raise UserError(f"{path}, line {line}: a second score of '{taker}' on item '{item}'")
+        own[column] = scores.parse(path, line, [score], [item])[0]
     table = np.full((len(takers), len(ids)), np.nan)
-    if found:
-        table[tuple(np.array(list(found)).T)] = list(found.values())
+    for row, own in enumerate(found):
+        table[row, : len(own)] = own
+    table[table == _UNSEEN] = np.nan
     return list(takers), list(ids), table
 
 
