@@ -1,16 +1,16 @@
-"""Time, memory and recall of `ultracat audit` on made-up items with planted duplicates.
+"""Recall of `ultracat audit` on made-up items with planted duplicates.
 
-python tests/perf/audit_scale.py [prose|numbers|slots] [SIZE...]
+python tests/perf/audit_recall.py [prose|numbers|slots] [SIZE...]
 """
 
 import json
-import os
 import random
 import string
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import ultracat
 
 PLANTED = 300
 
@@ -49,22 +49,14 @@ def measure(shape, count):
     for first, second in sorted(planted, key=lambda pair: int(pair[1])):
         rows.append({"question": altered(rows[int(first)]["question"], int(second), draw), "answer": int(first)})
     with tempfile.TemporaryDirectory() as folder:
-        path, out = Path(folder, "items.jsonl"), Path(folder, "audit.json")
+        path = Path(folder, "items.jsonl")
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        code = "import sys; from ultracat.cli.audit import audit; audit(sys.argv[1:])"
-        process = subprocess.Popen(
-            [sys.executable, "-c", code, path, "--out", out, "--json"], stdout=subprocess.DEVNULL
-        )
-        usage = os.wait4(process.pid, 0)[2]
-        found = {tuple(finding["items"]) for finding in json.loads(out.read_text())["findings"]}
-    print(
-        f"{shape}, {count:,} items: {usage.ru_utime + usage.ru_stime:.1f} CPU s, {usage.ru_maxrss / 1024:.0f} MiB, "
-        f"{len(found & planted)} of {PLANTED} planted found, {len(found - planted)} others"
-    )
+        found = {finding.items for finding in ultracat.audit_benchmark(path).findings}
+    print(f"{shape}, {count:,} items: {len(found & planted)} of {PLANTED} planted found, {len(found - planted)} others")
 
 
 if __name__ == "__main__":
     shapes = [word for word in sys.argv[1:] if not word.isdigit()] or ["prose", "numbers", "slots"]
     for shape in shapes:
-        for size in [int(word) for word in sys.argv[1:] if word.isdigit()] or [25_000, 100_000]:
+        for size in [int(word) for word in sys.argv[1:] if word.isdigit()] or [100_000]:
             measure(shape, size)
