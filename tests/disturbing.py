@@ -4,9 +4,9 @@ import functools
 import hashlib
 import json
 import os
-import random
 import re
 import resource
+import signal
 import struct
 import subprocess
 import tempfile
@@ -24,27 +24,28 @@ _TAG = re.compile(rb"#[a-p]{16}#")
 _LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
 _CONCURRENCY = 8
 _JUDGE_CONCURRENCY = 64
+_BUDGET = 3000
 
 
 def kinds_of_run(url):
     """Arguments by name. The benchmarks are written to the working folder."""
     plain = sums(300)
     more = write_benchmark([{"question": f"What is {n} + 1000?", "answer": n + 1000} for n in range(500, 700)], "more")
-    samples = ["--set", "samples=3", "--set", "temperature=1", "--limit", "100"]
+    samples = ["--set", "samples=3", "--set", "temperature=1"]
     judge = ["--judge", "openai:judge", "--set", f"judge.base_url={url}", "--set", f"judge.price={PRICE}"]
     judge += ["--set", "metrics=judge_correct"]
     return {
         "fixed": [plain],
         "fixed, no cache": [plain, "--no-cache"],
         "fixed suite, shared cache": [plain, more, "--suite", "--set", "trust_model_name=true"],
-        "samples": [plain, *samples],
+        "samples": [plain, *samples, "--limit", "100"],
         "judge": [plain, *judge, "--limit", "150"],
         "adaptive": [plain, "--adaptive", "--precision", "4"],
         "adaptive with a bank": [plain, "--adaptive", "--max-items", "150", "--bank", "sums.bank"],
         "adaptive suite": [plain, more, "--suite", "--adaptive", "--max-items", "250"],
-        "adaptive, samples, judge": [plain, "--adaptive", "--max-items", "60", *samples[:4], *judge],
-        "budget": [plain, "--set", "max_tokens=4", "--budget", "3000"],
-        "adaptive, samples, budget": [plain, "--max-items", "100", *samples[:4], "--budget", "3000"],
+        "adaptive, samples, judge": [plain, "--adaptive", "--max-items", "60", *samples, *judge],
+        "budget": [plain, "--set", "max_tokens=4", "--budget", _BUDGET],
+        "adaptive, samples, budget": [plain, "--max-items", "100", *samples, "--budget", _BUDGET],
     }
 
 
@@ -87,6 +88,7 @@ class Ended(NamedTuple):
     printed: dict | None
     said: str
     mebibytes: float
+    cpu_seconds: float
 
 
 class Folder:
@@ -97,12 +99,12 @@ class Folder:
         self.path = Path(path or tempfile.mkdtemp(dir="."), "run")
         self.cache = Path(cache or self.path.with_name("cache"))
         self.environment = {**os.environ, "ULTRACAT_CACHE": str(self.cache), "OMP_NUM_THREADS": "1"}
-        self.requests = self.cuts = 0
+        self.requests = 0
         self.remember()
 
     def remember(self):
         """What is on disk now is what the next attempt must keep."""
-        self.lines, self.stored, self._counted = self._lines(), self._stored(self._lines()), self._spent()
+        self.lines, self.stored, self._counted = self.lines_now(), self._stored(self.lines_now()), self._spent()
         self._asked_before = len(self.model.asked)
 
     def expect_only(self, lines):
@@ -125,9 +127,9 @@ class Folder:
         return ended
 
     def check(self, cut):
-        lines, spent, asked = self._lines(), self._spent(), self.model.asked[self._asked_before :]
+        """After an attempt. One that was `cut` short may have had replies on their way."""
+        lines, spent, asked = self.lines_now(), self._spent(), self.model.asked[self._asked_before :]
         self.requests += len(asked)
-        self.cuts += cut
         assert lines[: len(self.lines)] == self.lines, "a finished item was lost"
         assert len(_records(lines)) == len(lines), "an item was stored twice"
         assert not self.stored & set(asked), "a stored reply was paid for again"
@@ -139,7 +141,7 @@ class Folder:
     def finish_like(self, undisturbed):
         if "--budget" in self.arguments:
             stopped = self.attempt().printed
-            assert stopped["budget_reached"] and stopped["cost"] <= 3000, stopped
+            assert stopped["budget_reached"] and stopped["cost"] <= _BUDGET, stopped
         ended = self.attempt("--budget", "1e9") if "--budget" in self.arguments else self.attempt()
         assert ended.status == 0, ended.said
         assert ended.printed["cost"] == 13 * self._counted
@@ -148,9 +150,9 @@ class Folder:
         return ended
 
     def outcome(self):
-        return json.loads((self.path / "results.json").read_text())["results"], _records(self._lines())
+        return json.loads((self.path / "results.json").read_text())["results"], _records(self.lines_now())
 
-    def _lines(self):
+    def lines_now(self):
         return _read(self.path / "items.jsonl").split(b"\n")[:-1]
 
     def _spent(self):
@@ -183,18 +185,18 @@ def wait_for(process):
     assert "Traceback" not in said, said
     start = re.search(r"^\{", said, re.MULTILINE)
     printed = json.JSONDecoder().raw_decode(said, start.start())[0] if start and process.returncode >= 0 else None
-    return Ended(process.returncode, printed, said, usage.ru_maxrss / 1024)
+    return Ended(process.returncode, printed, said, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
-def kill_and_resume(reference, moments, draw: random.Random):
+def kill_and_resume(reference, moments, draw):
     """Kills a new folder's run at each of the moments, then finishes it. Counts where the kills landed."""
     folder, landed = Folder(reference.model, reference.arguments), Counter()
     for moment in moments:
         opened = functools.partial(_was_rewritten, folder.path / "run.json", time.time_ns())
         requests, history = folder.requests, _read(folder.path / "history.jsonl")
         process = _start_until(folder, moment, reference, opened, draw)
-        os.kill(process.pid, 9)
-        killed, had_items = wait_for(process).status == -9, bool(folder.lines)
+        os.kill(process.pid, signal.SIGKILL)
+        killed, had_items = wait_for(process).status == -signal.SIGKILL, bool(folder.lines)
         folder.check(cut=killed)
         if not killed:
             continue
@@ -224,7 +226,7 @@ def _start_until(folder, moment, reference, opened, draw):
         "start": (lambda: True, 0.7),
         "opening": (opened, 0.005),
         "middle": (model.alarm.is_set, 0.004),
-        "last item": (lambda: len(folder._lines()) == len(reference.lines), 0.003),
+        "last item": (lambda: len(folder.lines_now()) == len(reference.lines), 0.003),
         "end": (lambda: len(_read(history)) > size, 0.001),
     }[moment]
     while not has_come() and not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):

@@ -98,7 +98,7 @@ def disks(trial):
                 make_room()
                 folder.finish_like(reference)
             yield f"run folder ({kind}) on {4 * size} KiB: {kept} items, {_told(ended)}"
-    for size in (4, 32):
+    for size in (4, 16):
         with small_disk(size) as (path, _):
             folder, reference = trial.folder("fixed suite, shared cache", cache=path)
             yield f"cache on {size} KiB: {_told(folder.finish_like(reference))}"
@@ -180,12 +180,13 @@ def servers(trial):
 def floods(trial):
     for name, handler in bad_replies.TOO_LARGE.items():
         folder, reference = trial.folder("fixed")
-        trial.model.fault, started = lambda handler=handler: handler, time.monotonic()
+        trial.model.fault = lambda handler=handler: handler
         ended = folder.attempt("--concurrency", "64", limits={resource.RLIMIT_AS: MEMORY_CAP})
-        trial.model.fault, seconds = lambda: None, time.monotonic() - started
+        trial.model.fault = lambda: None
         assert ended.status == 2 and "64 MiB" in ended.said, ended.said
         folder.finish_like(reference)
-        yield f"{name}, 64 in flight, 1 GiB allowed: {ended.mebibytes:.0f} MiB, {seconds:.1f} s, {_told(ended)}"
+        used = f"{ended.mebibytes:.0f} MiB, {ended.cpu_seconds:.1f} s of CPU"
+        yield f"{name}, 64 in flight, 1 GiB allowed: {used}, {_told(ended)}"
 
 
 def growth(trial):
