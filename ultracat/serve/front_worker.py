@@ -3,6 +3,8 @@
 import contextlib
 import os
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NoReturn
 
 from gunicorn.util import close_graceful
@@ -16,9 +18,13 @@ from ultracat.serve.worker import PostedWorker
 # A call holds a thread until its last reply. The spare ones keep /health and the 429s quick.
 THREADS = 4096
 _SPARE_THREADS = 96
+_POOL_SECONDS = 20
 
 
 class FrontWorker(PostedWorker, ThreadWorker):  # type: ignore[misc]
+    tpool: ThreadPoolExecutor
+    _pool_ends = 0.0
+
     def load_wsgi(self) -> None:
         post = self.post
         # Out of reach of the terminal's signals, which are the master's to act on.
@@ -30,6 +36,15 @@ class FrontWorker(PostedWorker, ThreadWorker):  # type: ignore[misc]
         for replica in range(post.plan.replicas):
             self.spawn(self._dispatcher.keep_linked(replica, connect))
         post.board.loaded[post.number] = 1
+
+    def notify(self) -> None:
+        """A pool's threads never end, and malloc keeps a growing cache for each. So the pool is replaced."""
+        super().notify()
+        if time.monotonic() > self._pool_ends:
+            self._pool_ends = time.monotonic() + _POOL_SECONDS
+            # It still finishes the calls that it has.
+            self.tpool.shutdown(wait=False)
+            self.tpool = self.get_thread_pool()
 
     def handle(self, conn: Any) -> Any:
         """gunicorn would wait for the client to close on its main thread, and serve nobody meanwhile."""
