@@ -22,7 +22,7 @@ CASES = [
     ("report", f"3 runs of {MMLU}", "report run-1 run-2 run-3"),
     ("audit", MMLU, "audit exam.yaml"),
     ("calibrate", TABLE, "calibrate items.csv -o items.bank"),
-    ("calibrate", "1,300 items by 400 models", "calibrate takers.csv -o takers.bank"),
+    ("calibrate --no-held-out", "1,300 items by 400 models", "calibrate takers.csv -o takers.bank --no-held-out"),
     ("simulate", "40 models by 1,300 items", "simulate new-items.csv --bank items.bank --max-items 100"),
     ("diagnose", MMLU, "diagnose run-1"),
     ("import", MMLU, "import log"),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import ultracat
 from measure import ULTRACAT, command, seconds
-from stored_inputs import guesser, write_copies
+from stored_inputs import write_copies
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from browsing import chromium
@@ -35,7 +35,7 @@ def time_page(out):
 
 
 def main(words):
-    ultracat.run("mmlu", model=guesser(0), shots=5, out="run-0", cache=False, progress=False)
+    ultracat.run("mmlu", model=lambda messages: "Answer: A", shots=5, out="run-0", cache=False, progress=False)
     write_copies(list(ultracat.read_jsonl(Path("run-0/items.jsonl"))), RUNS, words)
     folders, out = [Path(f"run-{number + 1}") for number in range(RUNS)], Path("report.html").resolve()
     wall, memory = command([ULTRACAT, "report", *folders, "-o", out])
