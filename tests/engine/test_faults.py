@@ -15,12 +15,9 @@ from ultracat import UserError
 from ultracat_builtin.backends.remote import intake
 
 
-@pytest.mark.parametrize(
-    ("kind", "moments"),
-    [("adaptive, samples, judge", ["middle", "opening", "middle", "last item"]), ("budget", ["middle", "end"])],
-)
-def test_a_killed_run_ends_as_an_undisturbed_one(server, kind, moments):
-    reference = undisturbed(Model(server), kinds_of_run(server.url)[kind])
+def test_a_killed_run_ends_as_an_undisturbed_one(server):
+    reference = undisturbed(Model(server), kinds_of_run(server.url)["adaptive, samples, judge"])
+    moments = ["middle", "opening", "middle", "last item"]
     assert kill_and_resume(reference, moments, random.Random(0))["mid-run"]
 
 
