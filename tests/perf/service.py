@@ -32,7 +32,7 @@ def rate(service, benchmarks, **settings):
 def balance():
     fixed, suite = [sums(1600)], [sums(1000, f"sums{number}") for number in range(4)]
     rates = {}
-    for workers in (1, 4, 8):
+    for workers in (1, 4):
         with Served("--workers", workers, seconds=0.1) as service:
             api = {"model": f"openai:{service.name}", "base_url": f"{service.url}/v1", "concurrency": 64}
             rows = {

@@ -4,7 +4,7 @@
 
 Half of the clients call the OpenAI routes and half are the `ultracat` back end, each on its own connection.
 Every reply is checked against its request. Of four model workers one is spared, so that a leak would show, and
-each kill -9 takes one, two or all three of the rest. With --fronts, it takes the front instead.
+each kill -9 takes one, two or all three of the rest. With --fronts, it takes fronts instead.
 """
 
 import argparse
@@ -72,18 +72,19 @@ class Stress:
             kind, call, client = "ultracat", own_call, ServiceClient(name=self.service.url)
             await client.open()
         for number in itertools.count(1 + name):
-            if (started := time.monotonic()) > self._end:
-                break
+            started = time.monotonic()
             try:
                 right = await call(client, f"<{name} {number}>{' word' * (number % 200)}.", number)
                 self.outcomes[kind, "right" if right else "WRONG"] += 1
             except (aiohttp.ClientError, ultracat.TransientError) as error:
                 self.outcomes[kind, f"LOST to {type(error).__name__}"] += 1
             self.slowest = max(self.slowest, time.monotonic() - started)
+            if time.monotonic() > self._end:
+                break
         await client.close()
 
     async def _kill(self, rng, gap):
-        while (pause := rng.expovariate(1 / gap)) < self._end - time.monotonic():
+        while (pause := rng.expovariate(1 / gap)) < self._end - time.monotonic() or not self.killed:
             await asyncio.sleep(pause)
             count, order = rng.choice((1, 1, 2, 3)), random.Random(rng.random())
             victims = self.service.fronts if self._kills_fronts else self._loaded_workers()
@@ -99,7 +100,7 @@ class Stress:
 
     async def _sample(self, seconds):
         watched = {"master": self._master, "spared worker": self._spared}
-        watched |= {} if self._kills_fronts else {"front": self.service.fronts[0]}
+        watched |= {} if self._kills_fronts else {f"front {n}": one for n, one in enumerate(self.service.fronts)}
         for _ in range(10):
             await asyncio.sleep(seconds / 10.2)
             self.samples.append(

@@ -133,9 +133,9 @@ def test_mistakes_are_refused_before_anything_starts(monkeypatch):
             assert message in errors and "Loading" not in errors
 
 
-@pytest.mark.parametrize(("workers", "upset"), [(1, "kill"), (5, "fronts"), (2, "reload")])
+@pytest.mark.parametrize(("workers", "upset"), [(1, "kill"), (2, "fronts"), (2, "reload")])
 def test_an_upset_in_mid_run_costs_no_item(workers, upset):
-    with Served("--workers", workers, seconds=0.02 * min(workers, 3)) as service, ThreadPoolExecutor() as thread:
+    with Served("--workers", workers, seconds=0.02 * workers) as service, ThreadPoolExecutor() as thread:
         running = thread.submit(ultracat.run, sums(600), **service.settings, out="run")
         until(lambda: sum(service.metric("replies_total")) > 50)
         if upset == "kill":

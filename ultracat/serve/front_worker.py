@@ -16,8 +16,8 @@ from ultracat.serve.links import Link, SocketLink
 from ultracat.serve.worker import PostedWorker
 
 # A call holds a thread until its last reply. The spare ones keep /health and the 429s quick.
-THREADS = 4096
-_SPARE_THREADS = 96
+THREADS = 1024
+_SPARE_THREADS = 32
 _POOL_SECONDS = 20
 
 

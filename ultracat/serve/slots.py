@@ -1,6 +1,5 @@
 """Which GPUs each worker gets. Nothing here loads CUDA."""
 
-import math
 import os
 import shutil
 import subprocess
@@ -12,8 +11,6 @@ from ultracat.serve.config import ServeConfig
 
 Slot = tuple[str, ...]
 
-_SLOTS_FOR_A_FRONT = 4
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -24,7 +21,8 @@ class Plan:
 
     @property
     def fronts(self) -> int:
-        return math.ceil(len(self.slots) / _SLOTS_FOR_A_FRONT) or 1
+        """One for each slot, as a single interpreter would be the limit on small calls."""
+        return len(self.slots) or 1
 
     @property
     def posts(self) -> int:
