@@ -17,8 +17,9 @@ from pages import PAGES, blocks_of
 from support import ROOT
 from ultracat import cli
 from ultracat.cli.common import given
-from ultracat.engine.building import build, build_backend, is_file, is_folder, split_benchmark
+from ultracat.engine.building import build, build_backend
 from ultracat.engine.config import configure, parse_assignments
+from ultracat.engine.finding import is_file, is_folder, split_benchmark
 from ultracat.testing import Script, Scripted, check_benchmark
 
 # Their commands name components that only their own packages supply.

@@ -66,6 +66,8 @@ from .data.results import Grade as Grade
 from .data.results import Result as Result
 from .data.results import Run as Run
 from .engine.own_rows import read_questions as read_questions
+from .engine.stops import answer_start as answer_start
+from .engine.stops import until_stop as until_stop
 from .errors import FAILURES as FAILURES
 from .errors import PromptTooLongError as PromptTooLongError
 from .errors import RateLimitError as RateLimitError

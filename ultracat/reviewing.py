@@ -23,11 +23,12 @@ from ultracat.review.answers import Answers
 from ultracat.review.deck import Deck
 from ultracat.review.examiner import Examiner, for_a_person
 from ultracat.review.findings import Findings
-from ultracat.review.server import serving
 
 
 def review_page(target: File, *, port: int = 0, browser: bool = True) -> None:
     """Serve the page for a run folder's answers or an audit file's findings, until Ctrl-C."""
+    from ultracat.review.server import serving
+
     deck = _deck(target)
     if isinstance(deck, Findings) and not deck.keys:
         raise UserError(f"{target} has no findings to settle")
@@ -77,6 +78,8 @@ async def examine(
     show: Callable[[Run], None] | None = None,
 ) -> Run:
     """`show` gets the result while the page still shows it."""
+    from ultracat.review.server import serving
+
     graded, scale = await for_a_person(config)
     examiner = Examiner(build_backend(config.model).redact(config.model.name), scale)
 

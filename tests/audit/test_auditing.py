@@ -250,3 +250,10 @@ def test_faults_of_a_teachers_sheet():
     )
     found = {(one.kind, *one.items) for one in audit_benchmark("exam.csv", shots="shot").findings}
     assert found == {("leak", "0"), ("duplicate", "1", "2"), ("unsolvable", "3"), ("unsolvable", "4")}
+
+
+def test_one_instruction_with_other_inputs_is_no_duplicate():
+    rows = [f"Translate this sentence into French,{text},{number}" for number, text in enumerate(["cat", "dog", "cat"])]
+    Path("tasks.csv").write_text("\n".join(["instruction,input,output", *rows]))
+    findings = ultracat.audit_benchmark("tasks.csv").findings
+    assert [set(one.items) for one in findings if one.kind == "duplicate"] == [{"0", "2"}]

@@ -18,7 +18,8 @@ import ultracat
 from support import ROOT, Script, Scripted
 from ultracat import LikelihoodRequest, Reply, Task
 from ultracat.components.options import Choice
-from ultracat.engine.building import build_template, find_benchmark, find_suite
+from ultracat.engine.building import build_template
+from ultracat.engine.finding import find_benchmark, find_suite
 from ultracat.engine.job import Job, resolve
 from ultracat.registry import installed
 

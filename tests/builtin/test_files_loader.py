@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from ultracat import Choice, UserError
-from ultracat.engine.building import find_benchmark
+from ultracat.engine.finding import find_benchmark
 from ultracat.engine.job import resolve
 from ultracat_builtin.datasets.files import Files
 

@@ -1,6 +1,8 @@
 """A Python function as the model."""
 
 import functools
+import json
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +82,14 @@ def test_another_function_of_the_same_name_does_not_resume_the_run(make):
     assert run(first, out="run").resumed == run(make("1000"), out="run").resumed == 20
     with pytest.raises(UserError, match=r"model\.code was"):
         run(make("1001"), out="run")
+
+
+def test_a_stop_inside_reasoning_ends_nothing():
+    reply = "<think>Question: hard</think>1000 Question: 5"
+    settings = {"chat": True, "stop": "Question:"}
+    assert run(lambda prompt: reply, sums(1), **settings).results[0].score == 1
+    Path("outputs.jsonl").write_text(json.dumps({"id": 0, "output": reply}))
+    assert ultracat.score(sums(1), "outputs.jsonl", **settings).scores == [1]
 
 
 def test_functions_judge_and_duel():

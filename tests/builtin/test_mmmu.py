@@ -14,7 +14,7 @@ from drawing import COLOURS, colour_of, drawn
 from support import rows_of
 from ultracat import Answer, Item, Question, Target, UserError
 from ultracat.components.options import Choice
-from ultracat.engine.building import find_benchmark
+from ultracat.engine.finding import find_benchmark
 from ultracat.engine.job import resolve
 from ultracat_builtin.datasets.hub import Hub
 from ultracat_builtin.metrics.mmmu import MmmuMatch

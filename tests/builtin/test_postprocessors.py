@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from support import Script, write_benchmark
 from ultracat import Item, Question, Reply, Target
 from ultracat.components.options import Choice
-from ultracat.engine.building import find_benchmark
 from ultracat.engine.chain import Chain
+from ultracat.engine.finding import find_benchmark
 
 CITIES = ("Paris", "Rome", "Oslo", "Bern")
 

@@ -14,7 +14,7 @@ from ultracat.analysis.runs import StoredBenchmark, StoredRun
 from ultracat.components.options import Choice
 from ultracat.data.arrays import Bools, Floats, Ints
 from ultracat.data.results import Result
-from ultracat.engine.building import split_benchmark
+from ultracat.engine.finding import split_benchmark
 from ultracat.engine.job import resolve
 from ultracat.engine.replay import BASELINE_SELECTOR, Recording
 from ultracat.engine.sitting import ADAPTIVE_SELECTOR, FIXED_SELECTOR

@@ -19,8 +19,8 @@ from ultracat.audit.suspects import FEW_TAKERS, Evidence, read_evidence, suspect
 from ultracat.audit.unsolvable import unsolvable
 from ultracat.components.options import Choice, Names, Options, validate
 from ultracat.data.items import Item
-from ultracat.engine.building import split_benchmark
 from ultracat.engine.config import SOURCE_KEYS, layered
+from ultracat.engine.finding import split_benchmark
 from ultracat.engine.job import resolve
 from ultracat.engine.own_columns import ROLES, Headings
 from ultracat.engine.waiting import wait_for

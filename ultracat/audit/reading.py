@@ -7,11 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from ultracat.audit.findings import Entry, Finding, quoted
+from ultracat.data.images import Image
 from ultracat.data.items import LETTERS, Item, Question, Target, label
 from ultracat.engine.building import build
 from ultracat.engine.job import Job
 from ultracat.engine.normalise import Normaliser
-from ultracat.engine.own_cells import KEY_READINGS, Option, flagged, is_flagged, listed, options_of, positions, text_of
+from ultracat.engine.own_cells import (
+    KEY_READINGS,
+    Option,
+    flagged,
+    images_of,
+    is_flagged,
+    listed,
+    options_of,
+    positions,
+    question_of,
+    text_of,
+)
 from ultracat.engine.own_columns import Headings
 from ultracat.errors import UserError, unknown
 from ultracat.store.sheets import folded, read_table
@@ -33,7 +45,7 @@ def read_file(path: Path, columns: Mapping[str, Any], shots: Sequence[str] = ())
     if "choices" in roles and "answer" in roles and readings[0] not in KEY_READINGS:
         readings = _readings(path, roles)
     rows = enumerate(row for _, row in read_table(path))
-    return _all((_entry(row, number, roles, readings, shot_columns) for number, row in rows), str(path))
+    return _all((_entry(row, number, roles, readings, shot_columns, path.parent) for number, row in rows), str(path))
 
 
 def with_distinct_ids(entries: list[Entry]) -> tuple[list[Entry], list[Finding]]:
@@ -102,7 +114,9 @@ def _shots(row: Row, columns: Sequence[str]) -> dict[str, str]:
     return shots
 
 
-def _entry(row: Row, number: int, roles: Mapping[str, Any], readings: list[str], shots: Sequence[str]) -> Entry:
+def _entry(
+    row: Row, number: int, roles: Mapping[str, Any], readings: list[str], shots: Sequence[str], folder: Path
+) -> Entry:
     def text(role: str) -> str:
         return text_of(row.get(roles[role])) if role in roles else ""
 
@@ -121,6 +135,11 @@ def _entry(row: Row, number: int, roles: Mapping[str, Any], readings: list[str],
                 faults.append(f"its key {quoted(', '.join(keys))} is not among its {len(options)} options")
     except ValueError as error:
         faults.append(" ".join(str(error).split()))
+    images: tuple[Image, ...] = ()
+    try:
+        images = images_of(row, roles["image"], folder) if "image" in roles else ()
+    except ValueError as error:
+        faults.append(str(error))
     if "answer" in roles and not keys:
         faults.append("its answer is empty")
     solution = text("solution")
@@ -130,11 +149,12 @@ def _entry(row: Row, number: int, roles: Mapping[str, Any], readings: list[str],
     choices = tuple(option.text for option in options)
     question = Question(
         text("id") or str(number),
-        text("question"),
+        question_of(row, roles),
         choices,
         text("context"),
         text("subject"),
         problem_id=text("problem"),
+        images=images,
     )
     target = Target(tuple(map(label, correct)) or tuple(keys), tuple(correct), solution)
     return Entry(Item(question, target), tuple(faults), _shots(row, shots))

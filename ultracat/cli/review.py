@@ -43,8 +43,8 @@ def review(
       ultracat review gsm8k --model openai:gpt-4o --max-items 20
     """
     from ultracat import reviewing
-    from ultracat.engine.building import is_yaml
     from ultracat.engine.config import configure, parse_assignments
+    from ultracat.engine.finding import is_yaml
 
     settings = parse_assignments(assignments)
     if flags["model"] or "model" in settings or is_yaml(target):

@@ -26,8 +26,8 @@ def show(name: str, assignments: tuple[str, ...], as_json: bool) -> None:
     """
     from ultracat.api import describe
     from ultracat.display.components import print_description
-    from ultracat.engine.building import is_file
     from ultracat.engine.config import parse_assignments
+    from ultracat.engine.finding import is_file
     from ultracat.store.bank_file import read_bank
 
     if not is_file(name) and (Path(name).is_file() or name.endswith(".bank")):

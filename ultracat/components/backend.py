@@ -106,7 +106,7 @@ class Backend(Options, ABC):
 
     @abstractmethod
     async def generate(self, request: GenerationRequest) -> Reply:
-        """Continue the prompt. The reply's text ends before the first stop."""
+        """Continue the prompt. The reply's text ends before the first stop, as `until_stop` finds it."""
 
     async def likelihood(self, request: LikelihoodRequest) -> Reply:
         """Sum the log-probabilities of each option's tokens."""

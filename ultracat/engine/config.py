@@ -11,7 +11,8 @@ from pydantic import Field, TypeAdapter, ValidationError, field_validator, model
 from ultracat.components.backend import Backend
 from ultracat.components.benchmark import Protocol
 from ultracat.components.options import Choice, Choices, Names, Options, validate
-from ultracat.engine.building import backend_class, find_suite, is_yaml, split_benchmark
+from ultracat.engine.building import backend_class
+from ultracat.engine.finding import find_suite, is_yaml, split_benchmark
 from ultracat.engine.run_file import in_usual_case
 from ultracat.errors import UserError, unknown
 from ultracat.registry import installed

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 
 from ultracat.components.benchmark import Protocol
 from ultracat.data.requests import Task
-from ultracat.engine.building import class_of, find_benchmark, find_suite, is_file, is_folder, split_benchmark
+from ultracat.engine.building import class_of
 from ultracat.engine.config import RunConfig
+from ultracat.engine.finding import find_benchmark, find_suite, is_file, is_folder, split_benchmark
 from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job, job_of
 from ultracat.engine.prompter import Prompter
@@ -74,6 +75,8 @@ def _benchmark(spec: str, columns: Mapping[str, Any] | None = None) -> dict[str,
     name, source, named = split_benchmark(spec)
     benchmark, folder = find_benchmark(source, columns)
     jobs = [job_of(name, benchmark, folder, one, {}, None) for one in ([named] if named else benchmark.protocols)]
+    for job in jobs:
+        Prompter(job, 0).check()
     shown = {"description", "licence", "citation", "category", "tested_on", "caveat", "source", "split"}
     facts = benchmark.model_dump(mode="json", include=shown)
     protocols = {

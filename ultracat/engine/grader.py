@@ -14,6 +14,7 @@ from ultracat.data.results import Answer, Grade, Record
 from ultracat.engine.building import build
 from ultracat.engine.chain import Chain
 from ultracat.engine.job import Job
+from ultracat.engine.waiting import all_of
 from ultracat.engine.workshop import Workshop
 from ultracat.errors import UserError
 
@@ -204,7 +205,7 @@ class Grader:
         scorer = self._own_scorers[id(choice)]
         if len(answers) == 1:
             return [await scorer(answers[0], item)]
-        return await asyncio.gather(*(scorer(answer, item) for answer in answers))
+        return await all_of(scorer(answer, item) for answer in answers)
 
 
 def _chosen(reply: Reply, main: Metric, texts: tuple[str, ...]) -> Answer:

@@ -1,5 +1,6 @@
 """A benchmark's items, kept in a temporary file so that memory does not grow with their text."""
 
+import errno
 import functools
 import hashlib
 import operator
@@ -16,7 +17,6 @@ from ultracat.data.arrays import Floats, Ints
 from ultracat.data.items import Item, Question, Target
 from ultracat.errors import UserError
 from ultracat.stats import shares
-
 
 # Tuples pickle several times as fast as dataclasses.
 _OF_QUESTION = operator.attrgetter(*Question.__slots__)
@@ -53,8 +53,19 @@ class _Positions(Mapping[str, int]):
 
 class ItemSet:
     def __init__(self, items: Iterable[Item], name: str) -> None:
+        try:
+            self._store(items, name)
+            self._file.flush()
+        except OSError as error:
+            # A failed write names no file, and this one is not where the user would look.
+            if error.filename or error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise UserError(f"no room for {name} in {tempfile.gettempdir()}. Name another folder in TMPDIR.") from None
+
+    def _store(self, items: Iterable[Item], name: str) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the set
-        weakref.finalize(self, self._file.close)
+        # Closing the buffer would try again to write what a full disk refused.
+        weakref.finalize(self, self._file.raw.close)
         self._ends = array("q", [0])
         self.concepts: list[tuple[str, ...]] = []
         ids: list[str] = []

@@ -13,8 +13,9 @@ from ultracat.components.benchmark import Benchmark, Protocol
 from ultracat.components.interfaces import Loader
 from ultracat.components.options import Choice, validate
 from ultracat.data.items import Item
-from ultracat.engine.building import build, find_benchmark, locate, split_benchmark
+from ultracat.engine.building import build, locate
 from ultracat.engine.config import BENCHMARK_KEYS, SOURCE_KEYS, merge
+from ultracat.engine.finding import find_benchmark, split_benchmark
 from ultracat.engine.itemset import ItemSet
 from ultracat.engine.normalise import Normaliser
 from ultracat.engine.own_columns import ROLES

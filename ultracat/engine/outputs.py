@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ultracat.data.items import LETTERS, Item, Question, Target
-from ultracat.data.requests import Reply, before_stop
+from ultracat.data.requests import Reply
 from ultracat.engine.itemset import ItemSet
 from ultracat.engine.job import Job
 from ultracat.engine.own_cells import NUMBER_READINGS, is_blank, listed, options_of
 from ultracat.engine.own_numbers import SHEET_ERROR, doubt_about, other_notation, plain_number
+from ultracat.engine.stops import until_any
 from ultracat.errors import UserError
 from ultracat.store.sheets import cell_text, folded, read_table
 
@@ -79,7 +80,9 @@ def _replies(row: dict[str, Any], job: Job) -> list[Reply]:
     if not all(text is None or type(text) in (str, int, float) for text in texts):
         raise ValueError("`output` must be a text, or a list of texts")
     cut_off = str(row.get("cutoff")).strip().lower() in ("true", "1", "yes") or row.get("finishreason") == "length"
-    stopped = (before_stop("" if text is None else str(text), tuple(job.protocol.stop)) for text in texts)
+    stopped = (
+        until_any("" if text is None else str(text), tuple(job.protocol.stop), job.protocol.chat) for text in texts
+    )
     return [Reply(text, cut_off=cut_off and not at_stop) for text, at_stop in stopped]
 
 

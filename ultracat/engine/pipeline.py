@@ -1,6 +1,5 @@
 """One item's way through strategies, template, back end and grader. It depends on no other item."""
 
-import asyncio
 import functools
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,6 +18,7 @@ from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job
 from ultracat.engine.prompter import Prompter, with_context_cut
 from ultracat.engine.shots import ShotSource
+from ultracat.engine.waiting import all_of
 from ultracat.errors import PromptTooLongError, UserError
 
 # Where only the server can tell what fits, a context is cut to this share, again and again.
@@ -78,7 +78,7 @@ class Pipeline:
             tries = [await self.solve(question, 0)]
         else:
             samples = range(self.job.protocol.samples)
-            tries = await asyncio.gather(*(self.solve(question, sample) for sample in samples))
+            tries = await all_of(self.solve(question, sample) for sample in samples)
         steps = [step for _, taken in tries for step in taken]
         first = tries[0][0].request
         options = self._prompter.options(question) if isinstance(first, LikelihoodRequest) else ()

@@ -32,6 +32,11 @@ class Prompter:
     def digest(self) -> str:
         return f"{stable_hash(*(repr(template.fingerprint()) for _, template in self._variants.values())):016x}"
 
+    def check(self) -> None:
+        """Raise UserError for a template that cannot be compiled."""
+        for _, template in self._variants.values():
+            template.givens(Question("", ""))
+
     def options(self, question: Question) -> tuple[str, ...]:
         return self._variant(question)[1].options(question)
 

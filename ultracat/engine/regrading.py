@@ -10,8 +10,8 @@ import numpy as np
 from ultracat.components.options import validate
 from ultracat.data.requests import Reply
 from ultracat.data.results import Record, Run
-from ultracat.engine.building import split_benchmark
 from ultracat.engine.config import RunConfig, merge, merge_dotted
+from ultracat.engine.finding import split_benchmark
 from ultracat.engine.loop import Watcher
 from ultracat.engine.scoring import grade, model_level
 from ultracat.engine.sitting import Sitting

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from ultracat.components.options import Choice, Choices, Numbers
 from ultracat.data.results import Replay, Simulation
-from ultracat.engine.building import build, find_benchmark
+from ultracat.engine.building import build
 from ultracat.engine.config import Testing
+from ultracat.engine.finding import find_benchmark
 from ultracat.engine.job import resolve
 from ultracat.engine.recordings import read_recording
 from ultracat.engine.replay import BASELINE_SELECTOR, Recording, replay, summarise

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from importlib import metadata
 from typing import Any
 
-from ultracat.engine.building import components_of, split_benchmark
 from ultracat.engine.config import RunConfig
+from ultracat.engine.finding import components_of, split_benchmark
 from ultracat.engine.pipeline import Pipeline
 from ultracat.engine.sitting import Sitting
 from ultracat.registry import installed

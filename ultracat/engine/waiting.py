@@ -1,8 +1,8 @@
-"""Runs a coroutine to its end from ordinary code."""
+"""Runs coroutines to their end."""
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -18,6 +18,13 @@ def wait_for(work: Coroutine[Any, Any, Outcome]) -> Outcome:
     else:
         return _on_another_thread(work)
     return asyncio.run(work)
+
+
+async def all_of(works: Iterable[Awaitable[Outcome]]) -> list[Outcome]:
+    """If one fails the others still finish first, so that what they have paid for is counted and cached."""
+    futures = list(map(asyncio.ensure_future, works))
+    await asyncio.gather(*futures, return_exceptions=True)
+    return [future.result() for future in futures]
 
 
 def _on_another_thread(work: Coroutine[Any, Any, Outcome]) -> Outcome:

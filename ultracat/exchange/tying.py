@@ -8,7 +8,8 @@ from typing import Any
 
 from ultracat.components.options import Choice
 from ultracat.data.items import Item, stable_hash
-from ultracat.engine.building import build, split_benchmark
+from ultracat.engine.building import build
+from ultracat.engine.finding import split_benchmark
 from ultracat.engine.job import resolve
 from ultracat.engine.normalise import Normaliser
 from ultracat.errors import UserError

@@ -10,7 +10,7 @@ import orjson
 from ultracat.components.options import Choice, validate
 from ultracat.data.items import Item
 from ultracat.data.results import Record
-from ultracat.engine.building import split_benchmark
+from ultracat.engine.finding import split_benchmark
 from ultracat.engine.itemset import ItemSet
 from ultracat.engine.job import resolve
 from ultracat.errors import UserError

@@ -12,8 +12,9 @@ from ultracat.components.metric import Scale
 from ultracat.components.options import Choice
 from ultracat.data.items import Item
 from ultracat.data.results import Answer, Run
-from ultracat.engine.building import build, build_backend, split_benchmark
+from ultracat.engine.building import build, build_backend
 from ultracat.engine.config import RunConfig
+from ultracat.engine.finding import split_benchmark
 from ultracat.engine.job import Job, resolve
 from ultracat.engine.loop import Progress
 from ultracat.errors import UserError

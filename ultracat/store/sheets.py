@@ -92,13 +92,14 @@ def cell_text(cell: Any) -> str:
 
 def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front, which `unescaped` removes."""
-    text = io.StringIO()
+    content = io.BytesIO()
+    # Excel needs the byte-order mark to take the file for UTF-8.
+    text = io.TextIOWrapper(content, "utf-8-sig", newline="", write_through=True)
     # Quoted, so that a spreadsheet that splits at semicolons cannot start a cell in the middle of a text.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     for row in itertools.chain([headings], rows):
         writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in map(cell_text, row))
-    # Excel needs the byte-order mark to take the file for UTF-8.
-    write_atomically(path, text.getvalue().encode("utf-8-sig"))
+    write_atomically(path, content.getvalue())
 
 
 def unescaped(cell: str) -> str:

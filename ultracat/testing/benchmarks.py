@@ -11,7 +11,8 @@ from typing import Any
 from ultracat.components.interfaces import Ask, Setting, Strategy
 from ultracat.data.items import Question, label
 from ultracat.data.requests import LikelihoodRequest, Reply, Request, Step, Task, before_stop
-from ultracat.engine.building import build, build_template, components_of, find_benchmark, find_suite, split_benchmark
+from ultracat.engine.building import build, build_template
+from ultracat.engine.finding import components_of, find_benchmark, find_suite, split_benchmark
 from ultracat.engine.grader import Grader
 from ultracat.engine.job import Job, resolve
 from ultracat.hookspecs import Register, hookimpl

@@ -10,8 +10,9 @@ from pydantic import PrivateAttr
 from ultracat import api
 from ultracat.components.backend import Backend, ModelInfo
 from ultracat.data.items import label
-from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Prompt, Reply, Request, before_stop
+from ultracat.data.requests import GenerationRequest, LikelihoodRequest, Prompt, Reply, Request
 from ultracat.data.results import Run
+from ultracat.engine.stops import until_stop
 from ultracat.errors import UserError
 from ultracat.hookspecs import Register, hookimpl
 from ultracat.registry import add_plugin
@@ -41,7 +42,7 @@ class Script:
         if isinstance(said, Reply):
             return said
         if isinstance(request, GenerationRequest):
-            return Reply(before_stop(said, request.stop)[0])
+            return Reply(until_stop(said, request)[0])
         meant = [option.strip() == said.strip() for option in request.options]
         meant = meant if any(meant) else [label(at) == said.strip() for at in range(len(meant))]
         return likeliest(meant)

@@ -1,6 +1,6 @@
 import re
 
-from ultracat import Backend, GenerationRequest, ModelInfo, Reply, before_stop
+from ultracat import Backend, GenerationRequest, ModelInfo, Reply, until_stop
 from ultracat_example.numerals import LETTERS, PAIRS
 
 
@@ -16,4 +16,4 @@ class Tally(Backend):
         worth = PAIRS | LETTERS if self.name == "expert" else LETTERS
         signs = re.findall("|".join(worth), numerals[-1]) if numerals else []
         text = f"It is {sum(worth[sign] for sign in signs)}." if signs else "That holds no numeral."
-        return Reply(before_stop(text, request.stop)[0])
+        return Reply(until_stop(text, request)[0])

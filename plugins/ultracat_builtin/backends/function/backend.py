@@ -20,7 +20,7 @@ from ultracat import (
     Reply,
     RequestError,
     UserError,
-    before_stop,
+    until_stop,
 )
 from ultracat_builtin.backends.function.identity import digest_of
 from ultracat_builtin.backends.openai import wire
@@ -69,7 +69,7 @@ class Function(Backend):
         if not isinstance(given, str | Reply):
             raise RequestError(f"{self.name} returned a {type(given).__name__}, where the reply's text is needed")
         reply = Reply(given) if isinstance(given, str) else given
-        text, stopped = before_stop(reply.text, request.stop)
+        text, stopped = until_stop(reply.text, request)
         return replace(reply, text=text, cut_off=reply.cut_off and not stopped)
 
     def takes_images(self) -> bool:

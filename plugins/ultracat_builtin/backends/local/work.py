@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ultracat import Floats, GenerationRequest, Image, Ints, Reply
-from ultracat_builtin.backends.stops import until_stop
+from ultracat import Floats, GenerationRequest, Image, Ints, Reply, until_stop
 
 # Some tokenizers drop a reply's leading space unless it is decoded after what came before.
 _LEAD_TOKENS = 4
