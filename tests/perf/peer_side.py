@@ -62,6 +62,9 @@ def inspect(job, batch_size):
 
     start_up = min(run(["Warm up"], 1)[0] for _ in range(2))
     seconds, replies = run(texts, job["max_tokens"])
+    # Inspect leaves the stop in a reply.
+    for stop in job["stop"]:
+        replies = [reply.partition(stop)[0] for reply in replies]
     return seconds - start_up, replies
 
 

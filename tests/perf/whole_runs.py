@@ -143,12 +143,15 @@ def with_a_local_model(contest):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", type=os.path.abspath, help="the Python that has lm-eval and Inspect")
-    peer = parser.parse_args().peer
+    parser.add_argument("--only", choices=["server", "local"])
+    given = parser.parse_args()
     start_up()
     with tempfile.TemporaryDirectory() as scratch, instant_server() as url:
-        contest = Contest(peer, Path(scratch))
-        against_a_server(contest, url)
-        with_a_local_model(contest)
+        contest = Contest(given.peer, Path(scratch))
+        if given.only != "local":
+            against_a_server(contest, url)
+        if given.only != "server":
+            with_a_local_model(contest)
 
 
 if __name__ == "__main__":

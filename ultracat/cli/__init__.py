@@ -1,5 +1,6 @@
 """The `ultracat` command. Each module imports the engine only when its command runs."""
 
+import gc
 import logging
 import signal
 import sys
@@ -80,3 +81,6 @@ def main() -> None:
         for note in getattr(error, "__notes__", ()):
             say(note)
         sys.exit(2)
+    finally:
+        # With torch loaded, Python's last search for cycles would take most of a second.
+        gc.freeze()

@@ -1,5 +1,8 @@
 """The `hf` back end: a transformers model in this process."""
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from pydantic import Field, PrivateAttr
@@ -38,8 +41,9 @@ class HuggingFace(LocalModel):
 
     async def open(self) -> ModelInfo:
         try:
-            from ultracat_builtin.backends.hf.session import Session
-            from ultracat_builtin.backends.hf.weights import Borrowed, Saved
+            with _without_collection():
+                from ultracat_builtin.backends.hf.session import Session
+                from ultracat_builtin.backends.hf.weights import Borrowed, Saved
         except ModuleNotFoundError as error:
             raise missing_extra("the hf back end", error, "hf") from None
         if self.in_memory is None:
@@ -53,6 +57,18 @@ class HuggingFace(LocalModel):
 
     def measured(self) -> dict[str, Any]:
         return super().measured() | ({"weights": self._digest} if self._digest else {})
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Importing torch and transformers makes many objects and no garbage, so looking for it only costs time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _parts(given: Any) -> tuple[Any, Any]:
