@@ -86,6 +86,7 @@ PASSING = {
     "no choices": _json({"choices": []}),
     "choices that are text": _json({"choices": "It is 7."}),
     "a text that is a number": _json({"choices": [{"text": 7}]}),
+    "an empty message that claims to be finished": _json({"choices": [{"message": {}, "finish_reason": "stop"}]}),
     "an empty message": _json({"choices": [{"message": {}}]}),
     "HTTP 429": _whole(lambda: failure(429)),
     "HTTP 500": _whole(lambda: failure(500)),

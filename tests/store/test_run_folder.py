@@ -132,3 +132,19 @@ def test_a_shorter_result_loses_nothing():
     assert any("45 more items" in note for note in shorter.notes)
     history = pandas.read_json("run/history.jsonl", lines=True)
     assert [results[0]["items"] for results in history.results] == [50, 5]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        (b'"exact_match":0.0', b'"exact_match":8.0'),
+        (b'"exact_match":0.0', b'"exact_match":1.0'),
+        (b'"id":"7"', b'"id":"w"'),
+    ],
+)
+def test_a_record_that_is_json_but_cannot_be_true_is_no_score(damage):
+    Script(solver()).run(sums(10), out="run")
+    file = Path("run/items.jsonl")
+    file.write_bytes(file.read_bytes().replace(*damage, 1))
+    with pytest.raises(UserError, match="is damaged"):
+        Script(solver()).run(sums(10), out="run")

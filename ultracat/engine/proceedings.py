@@ -15,6 +15,7 @@ from ultracat.engine.sitting import Sitting
 from ultracat.engine.summing import all_results, averaged, savings, schedule_of
 from ultracat.engine.versions import versions_of
 from ultracat.engine.workshop import Workshop
+from ultracat.errors import UserError
 from ultracat.store.run_folder import RunFolder, read_records
 
 
@@ -49,12 +50,18 @@ class Proceedings:
     def take_up(self, folder: RunFolder) -> int:
         """Go on from what the folder holds. Gives the number of its items."""
         self._workshop.settle_in(folder)
-        by_key, stored = {sitting.job.key: sitting for sitting in self._sittings}, 0
+        by_key, others = {sitting.job.key: sitting for sitting in self._sittings}, 0
         for record in read_records(folder.path):
-            stored += 1
-            if (key := f"{record.benchmark}:{record.protocol}") in by_key:
-                by_key[key].add(record)
-        return stored
+            if (sitting := by_key.get(f"{record.benchmark}:{record.protocol}")) is None:
+                others += 1
+            elif sitting.fits(record):
+                sitting.add(record)
+            else:
+                raise UserError(
+                    f"{folder.path / 'items.jsonl'}: the record of item '{record.id}' is damaged. "
+                    "Delete its line, and the item is asked again."
+                )
+        return others + sum(int(sitting.finished.sum()) for sitting in self._sittings)
 
     async def hold(self, folder: RunFolder, shown: str, caller: Caller | None, watcher: Watcher | None) -> Run:
         """`shown` is the folder as the user is told of it."""

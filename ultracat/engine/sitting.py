@@ -78,6 +78,15 @@ class Sitting:
         self.flags: dict[str, dict[str, dict[int, float]]] = {name: {} for name in metrics}
         self.counts = np.zeros((len(COUNTS), size), np.int32)
 
+    def fits(self, record: Record) -> bool:
+        """Whether a stored record could have been written by this run. Its main score is stored twice."""
+        try:
+            scores = [record.scores[metric] for metric in self.metrics]
+            possible = all(score is None or 0 <= score <= 1 for score in scores)
+            return possible and record.score == scores[0] and record.id in self.job.items.positions
+        except (KeyError, TypeError):
+            return False
+
     def add(self, record: Record) -> None:
         position = self.job.items.positions[record.id]
         self.finished[position] = True

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ultracat import LETTERS, Postprocessor, Question
 from ultracat_builtin.postprocessors.letter import Letter
-from ultracat_builtin.postprocessors.markup import boxes, plain
+from ultracat_builtin.postprocessors.markup import boxes, plain, without_denials
 from ultracat_builtin.postprocessors.statement import AnswerIs
 
 _VERDICTS = ("yes", "no", "true", "false", "valid", "invalid", "neither")
@@ -22,7 +22,7 @@ class Label(Postprocessor):
     """An option's letter, whether the reply says "(B)" or "Yes, as...". Without options, a short answer's bare form."""
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
-        text = plain(text)
+        text = without_denials(plain(text))
         choices = question.choices or tuple(_OPTION.findall(question.text))
         stated = _STATED.extract(text, question, cut_off)
         if boxed := boxes(stated or text):

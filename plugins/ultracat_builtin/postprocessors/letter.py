@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ultracat import LETTERS, Postprocessor, Question
-from ultracat_builtin.postprocessors.markup import boxes, plain
+from ultracat_builtin.postprocessors.markup import boxes, plain, without_denials
 
 # Where the options are unknown, as when outputs are scored against their own targets.
 DEFAULT_OPTIONS = 10
@@ -23,6 +23,7 @@ FILLER = (
 )
 _DENIAL = r"[)\]]?\s+(?:is\s+)?(?:wrong|incorrect|false|not\b|fails|isn't|cannot|tempting|(?:seems|looks) tempting)"
 _SUPPOSED = re.compile(r"(?i)\b(?:if|had|otherwise)\b[^.\n]*\bwould be\b[^.\n]*\Z")
+_LIKE_A_LETTER = re.compile(r"[A-Z][.,]? \w")
 
 
 class _Patterns(NamedTuple):
@@ -65,7 +66,11 @@ class Letter(Postprocessor):
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         patterns = _patterns(min(len(question.choices) or DEFAULT_OPTIONS, len(LETTERS)))
-        text = plain(text)
+        text = without_denials(plain(text))
+        # An option's own text may look like a letter and more, as "C. elegans" does.
+        spelt = _by_text(text, question.choices, cut_off)
+        if spelt and _LIKE_A_LETTER.match(re.split(MARKER, text)[-1].strip()):
+            return spelt
         boxed = [(at, patterns.leading.match(f"{_bare(content)}\n")) for at, content in boxes(text)]
         stated = [(True, at, found[1]) for at, found in boxed if found]
         cleaned = _bare(text, keep_length=True)
@@ -76,11 +81,7 @@ class Letter(Postprocessor):
             stated.append((firm, found.start(), "" if hedged else (found[1] or found[2]).upper()))
         if stated:
             return max(stated)[2] or None
-        return (
-            _unmarked(cleaned, patterns, cut_off)
-            or _by_text(text, question.choices, cut_off)
-            or _named_again(cleaned, patterns, cut_off)
-        )
+        return _unmarked(cleaned, patterns, cut_off) or spelt or _named_again(cleaned, patterns, cut_off)
 
     def key(self, text: str, question: Question) -> str:
         """A key given as an option's text, or as "(b)", becomes its letter."""

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ultracat import LETTERS, Postprocessor, Question
 from ultracat_builtin.postprocessors.letter import DEFAULT_OPTIONS, FILLER, MARKER, Letter
-from ultracat_builtin.postprocessors.markup import boxes, plain
+from ultracat_builtin.postprocessors.markup import boxes, plain, without_denials
 
 # Holds the place of a question that got no letter.
 _BLANK = "?"
@@ -74,7 +74,7 @@ class Letters(Postprocessor):
 
 def _cleaned(text: str, choices: tuple[str, ...]) -> str:
     """Without markup or the options' own texts, and with each box as a statement."""
-    text = plain(text)
+    text = without_denials(plain(text))
     for letter, choice in zip(LETTERS, choices, strict=False):
         own = re.sub(rf"^\(?{letter}[).:、]", "", plain(choice).strip()).strip()
         if own and own in text:

@@ -8,6 +8,10 @@ _KEPT = 20_000
 _COMMAND = re.compile(r"\\(?:text|textbf|textit|textrm|mathbf|mathrm|mathit|mathsf|bf|mbox|left|right)\b")
 _DECORATION = re.compile(r"\*\*|__|`|\\[()\[\]!]|\\(?=[$%])")
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}|<answer>([^<]*+)</answer>")
+_DENIED = re.compile(
+    r"\b(?:I|[Ww]e) (?:(?:do not|don['’]t) (?:think|believe)|doubt) (?:that )?the (?:\w+ )?answer (?:is|would be)\b"
+    r"(?:(?![.,;!](?:\s|\Z)| but | because ).){0,200}"
+)
 
 
 def plain(text: str) -> str:
@@ -27,3 +31,8 @@ def plain(text: str) -> str:
 def boxes(text: str) -> list[tuple[int, str]]:
     """The position and content of each \\boxed{...} and <answer>...</answer>."""
     return [(found.start(), found[1] or found[2] or "") for found in _BOX.finditer(text)]
+
+
+def without_denials(text: str) -> str:
+    """Less each clause such as "I don't think the answer is A", which gives no answer."""
+    return _DENIED.sub("", text) if "answer" in text else text

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from ultracat import Postprocessor, Question
-from ultracat_builtin.postprocessors.markup import boxes, plain
+from ultracat_builtin.postprocessors.markup import boxes, plain, without_denials
 
 _THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|\\,|\\ )(?=\d{3}(?!\d))")
 _SPACED_THOUSANDS = re.compile(r"\W*+\d{1,3}(?: \d{3})+(?:\.\d+)?\W*+")
@@ -82,7 +82,7 @@ class Number(Postprocessor):
 
 
 def _cleaned(text: str) -> str:
-    return _FRACTION.sub(r" \1/\2", _THOUSANDS.sub(",", _FULL_HOUR.sub("", plain(text))))
+    return _FRACTION.sub(r" \1/\2", _THOUSANDS.sub(",", _FULL_HOUR.sub("", without_denials(plain(text)))))
 
 
 def _boxed(content: str) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from ultracat import Postprocessor, Question
+from ultracat_builtin.postprocessors.markup import without_denials
 
 # An answer stands at the end of a reply. Reading only that bounds the time taken.
 _KEPT = 20_000
@@ -32,7 +33,7 @@ class AnswerIs(Postprocessor):
     )
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
-        end = text[-_KEPT:]
+        end = without_denials(text[-_KEPT:])
         for marker in reversed(list(_MARKER.finditer(end))[-8:]):
             lines = end[marker.end() :].split("\n")
             for at, line in enumerate(lines):
@@ -47,8 +48,10 @@ class AnswerIs(Postprocessor):
             return None
         if self.otherwise == "everything":
             return text
-        lines = text.strip().split("\n")
-        return _bare(lines[0 if self.otherwise == "first_line" else -1])
+        lines = [line for line in text.strip().split("\n") if not _NO_CONTENT.fullmatch(line)] or [text]
+        # A line that ends in a colon only announces the next.
+        first = lines[len(lines) > 1 and lines[0].rstrip().endswith((":", "："))]
+        return _bare(without_denials(first if self.otherwise == "first_line" else lines[-1]))
 
 
 def _bare(line: str) -> str:

@@ -59,7 +59,9 @@ class Phrase(Normalise):
     """A short answer in lower case, without punctuation or a leading article. Signs stay, so C++ is not C."""
 
     def key(self, text: str, question: Question) -> str:
-        return " ".join(phrase_words(text))
+        text = re.sub(r"\$?\\boxed\{(?:\\text\{([^{}]*+)\}|([^{}]*+))\}\$?", r"\1\2", text)
+        # Initials are written with spaces and without.
+        return " ".join(phrase_words(re.sub(r"\b([^\W\d]\.) (?=[^\W\d]\.)", r"\1", text)))
 
 
 class JsonField(Postprocessor):

@@ -61,8 +61,8 @@ def read_generation(body: dict[str, Any], request: GenerationRequest) -> tuple[R
     if reasoned := bool(message.get("reasoning_content") or message.get("reasoning")):
         # The line breaks that followed the reasoning could be taken for a stop.
         content = content.lstrip()
-    if not (content or reasoned or choice.get("finish_reason")):
-        raise TransientError("the server's reply holds neither a text nor a reason for ending")
+    if not (message and (content or reasoned or choice.get("finish_reason"))):
+        raise TransientError("the server's reply holds an empty message")
     text, stopped = until_stop(content, request)
     unanswered = finish not in _CUT_OFF and (reasoned or bool(content)) and answer_start(content) == len(content)
     return Reply(text, cut_off=finish in _CUT_OFF and not stopped, **usage(body)), unanswered
