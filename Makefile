@@ -8,7 +8,7 @@ install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,ray,dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[hf,ray,dev]"
 	touch $@
 
 demo: install

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from audit_scale import altered
+from audit_recall import altered
 from ultracat.audit.auditing import audit_benchmark
 from ultracat.audit.reading import read_split
 from ultracat.audit.suspects import Evidence, suspect_keys
