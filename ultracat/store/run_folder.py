@@ -155,11 +155,8 @@ class RunFolder:
         measured["benchmarks"] = {**stored["measured"]["benchmarks"], **measured["benchmarks"]}
         before, now = _scoring_plugins(stored), _scoring_plugins(self._manifest)
         changes = list(_differences(stored["measured"], measured, ""))
-        changes += _differences(
-            {name: before[name] for name in before if name in now},
-            {name: now[name] for name in before if name in now},
-            "",
-        )
+        for name in (name for name in before if name in now):
+            changes += _differences(before[name], now[name], name)
         if changes:
             listed = "".join(f"\n  {change}" for change in changes[:8])
             raise UserError(f"{self.path} holds a different measurement:{listed}\nChoose another folder with --out.")

@@ -68,8 +68,8 @@ class Letter(Postprocessor):
         patterns = _patterns(min(len(question.choices) or DEFAULT_OPTIONS, len(LETTERS)))
         text = without_denials(plain(text))
         # An option's own text may look like a letter and more, as "C. elegans" does.
-        spelt = _by_text(text, question.choices, cut_off)
-        if spelt and _LIKE_A_LETTER.match(re.split(MARKER, text)[-1].strip()):
+        like_a_letter = _LIKE_A_LETTER.match(re.split(MARKER, text)[-1].strip())
+        if like_a_letter and (spelt := _by_text(text, question.choices, cut_off)):
             return spelt
         boxed = [(at, patterns.leading.match(f"{_bare(content)}\n")) for at, content in boxes(text)]
         stated = [(True, at, found[1]) for at, found in boxed if found]
@@ -81,7 +81,11 @@ class Letter(Postprocessor):
             stated.append((firm, found.start(), "" if hedged else (found[1] or found[2]).upper()))
         if stated:
             return max(stated)[2] or None
-        return _unmarked(cleaned, patterns, cut_off) or spelt or _named_again(cleaned, patterns, cut_off)
+        return (
+            _unmarked(cleaned, patterns, cut_off)
+            or _by_text(text, question.choices, cut_off)
+            or _named_again(cleaned, patterns, cut_off)
+        )
 
     def key(self, text: str, question: Question) -> str:
         """A key given as an option's text, or as "(b)", becomes its letter."""
