@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "plugins/example/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "plugins/example/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 class Block(NamedTuple):
