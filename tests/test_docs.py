@@ -40,7 +40,9 @@ def page_id(page):
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=page_id)
 # The commands of the bridges import lm-eval and Inspect.
-COMMAND_PAGES = [pytest.param(page, marks=pytest.mark.slow) if page.name == "bridges.md" else page for page in PAGES]
+COMMAND_PAGES = [
+    pytest.param(page, marks=pytest.mark.slow) if page.name == "other-tools.md" else page for page in PAGES
+]
 
 
 def commands_in(text):

@@ -1,4 +1,4 @@
-"""The recipes of docs/servers.md, and refused fields, against mocks with each server's rules and error texts."""
+"""The manual's server recipes, and refused fields, against mocks with each server's rules and error texts."""
 
 import json
 import re
@@ -117,7 +117,8 @@ def serve(server, rules):
 
 
 def recipes():
-    text = (ROOT / "docs/servers.md").read_text().replace("\\\n", " ")
+    page = (ROOT / "docs/reference/models.md").read_text().replace("\\\n", " ")
+    text = page.partition("\n## Server recipes\n")[2].partition("\n## ")[0]
     return {name: shlex.split(line) for name, line in re.findall(r"(?s)### (\S+)\n.*?    ultracat ([^\n]*)", text)}
 
 
@@ -134,7 +135,7 @@ RULES = {
 
 
 @pytest.mark.parametrize("protocol", [slow(GREEDY), SAMPLED], ids=["greedy", "sampled"])
-@pytest.mark.parametrize(("name", "rules"), [(name, rules) for name in recipes() for rules in RULES[name]])
+@pytest.mark.parametrize(("name", "rules"), [(name, rules) for name in RULES for rules in RULES[name]])
 def test_a_recipe_works(server, monkeypatch, name, rules, protocol):
     refusals, words = serve(server, rules), recipes()[name]
     server.has_stops = "stop" in protocol
@@ -147,6 +148,10 @@ def test_a_recipe_works(server, monkeypatch, name, rules, protocol):
     assert server.headers[0].get("Authorization") == (f"Bearer {KEY}" if is_hosted else None)
     assert len(refusals) <= 6
     assert any("The server refused" in note for note in run["notes"]) == bool(refusals)
+
+
+def test_every_recipe_has_rules():
+    assert recipes().keys() == RULES.keys()
 
 
 def test_only_the_first_request_is_refused(server):

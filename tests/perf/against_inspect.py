@@ -3,6 +3,13 @@
     python tests/perf/against_inspect.py [plain judged bfcl tau2]
 
 The last two need inspect_evals, and BFCL's data in INSPECT_EVALS_CACHE_DIR.
+
+No task that needs a container engine has been run through the bridge. That is Terminal-Bench, and some or all tasks of
+these in inspect_evals: agent_bench, agentdojo, apps, assistant_bench, bigcodebench, class_eval, compute_eval,
+core_bench, cti_realm, cve_bench, cybench, cybergym, cyberseceval_2, ds1000, frontier_cs, gaia, the five gdm_ sets,
+gdpval, humaneval, ifevalcode, ipi_coding_agent, kernelbench, livecodebench_pro, mbpp, mind2web_sc, mle_bench,
+mlrc_bench, osworld, paperbench, scbench, scicode, swe_bench, swe_lancer, theagentcompany, threecb, usaco and
+vimgolf_challenges.
 """
 
 import ast

@@ -1,6 +1,9 @@
 """The audit against the faults that people found, and against duplicates planted in real benchmarks.
 
 ULTRACAT_DATA=DATA/hub python tests/perf/audit_accuracy.py DATA
+
+Most variants of the statistic gave 74% to 78% on GSM8K's chat models. ZeroEval's models score 64% on the 57 items
+with a wrong key, which suggests that they were graded against corrected keys.
 """
 
 import json

@@ -20,6 +20,10 @@ from ultracat.cli.common import given, json_option, print_json, set_option
 def audit(targets: tuple[str, ...], assignments: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Check a benchmark or a file of questions for faults. No model is needed.
 
+    For a file, --set names the columns as in a run, and shots names those with each row's own examples. For a
+    benchmark it takes split, shot_split, subjects, protocol, source and fields. A corpus may be plain text, JSON
+    Lines, CSV or Parquet. The histograms count items by the share of their question that one other text holds.
+
     \b
     Examples:
       ultracat audit mmlu --export faulty.csv

@@ -20,6 +20,11 @@ def import_logs(logs: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 
     Each LOG is a file or a folder. The scores are checked against those that the tool reported.
 
+    Inspect's grade C is 1, P is 0.5, and I and N are 0. Epochs are reduced as Inspect did, and count as sampled.
+    Custom formulas are left out with a note. Model arguments are not copied, and keys are removed.
+    A log may have 2,000,000 samples of 200 MiB each, or 64 MiB in JSON Lines. An archive may unpack to 64 GiB, and
+    past 1 GiB to 1,000 times its size.
+
     \b
     Examples:
       ultracat import logs/2026-03-01T10-00-00_gsm8k_abc.eval --out runs/old

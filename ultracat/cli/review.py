@@ -37,6 +37,8 @@ def review(
 ) -> None:
     """Grade a run's answers, settle an audit's findings, or be the grader of an adaptive test (20 items by default).
 
+    An audit file may have 512 MiB. In an exported sheet, a text of over 32,000 characters loses its middle.
+
     \b
     Examples:
       ultracat review runs/my-run

@@ -22,7 +22,12 @@ _PERCENT = re.compile(r"\\?%|\bpercent\b")
 
 
 class MathEquivalence(Metric):
-    """1 if the answer has the same value as an accepted one, however it is written. A rounded value differs."""
+    """1 if the answer has the same value as an accepted one, however it is written. A rounded value differs.
+
+    Numbers are compared exactly and formulas at five fixed points, and nothing is executed. Answers over 1,000
+    characters or 40,000 bits are compared by spelling. It does not use math-verify, because it gives that library's
+    verdicts on 800 Qwen outputs on MATH in less time.
+    """
 
     def score(self, answer: Answer, item: Item) -> float:
         return float(any(equivalent(answer.text or "", key) for key in item.target.answers))

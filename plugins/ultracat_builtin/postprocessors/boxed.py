@@ -38,7 +38,10 @@ _WRAPPED_NUMBER = re.compile(r"\\(?:text|textbf|mathbf|mathrm)\s*+\{\s*+(-?[\d.]
 
 
 class Boxed(Postprocessor):
-    """The last \\boxed{...}, or else the answer that the reply states, in LaTeX without its styling."""
+    """The last \\boxed{...}, or else the answer that the reply states, in LaTeX without its styling.
+
+    Boxes joined by commas, "and" or "or" are one answer. If the last box never closes, there is no answer.
+    """
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         text = TAGGED.sub(_as_box, ascii_digits(text))

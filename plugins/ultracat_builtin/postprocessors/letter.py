@@ -66,7 +66,10 @@ def _patterns(options: int) -> _Patterns:
 
 
 class Letter(Postprocessor):
-    """The letter of the chosen option. A reply that names several, or none, is unparsed."""
+    """The letter of the chosen option. A reply that names several, or none, is unparsed.
+
+    It reads option letters in other scripts too. Cyrillic Ve is B, unless an option is labelled with Be or Ghe.
+    """
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         patterns = _patterns(min(len(question.choices) or DEFAULT_OPTIONS, len(LETTERS)))

@@ -59,7 +59,10 @@ _WRAPPERS |= {"<Answer>": "</Answer>", "[ANSWER]": "[/ANSWER]", "<|begin_of_box|
 
 
 class Reasoning(Postprocessor):
-    """Keeps what follows the reasoning. A block that never closes is a truncated reply."""
+    """Keeps what follows the reasoning. A block that never closes is a truncated reply.
+
+    It knows <think> and its variants, [THINK], and the thinking tokens of gpt-oss, Gemma, Command, Kimi and others.
+    """
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         for close in _BARE_CLOSES:

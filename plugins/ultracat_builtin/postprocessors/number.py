@@ -72,7 +72,11 @@ _WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 
 
 class Number(Postprocessor):
-    """The number marked as the answer, or else the last one, in a plain form: $1,200.50 is 1200.5."""
+    """The number marked as the answer, or else the last one, in a plain form: $1,200.50 is 1200.5.
+
+    It reads 12 500, 12'500, 1,25,000, 12,5, 1.234,50 and 6.02 x 10^5. It takes 12.500 as a decimal, unless the answer
+    is announced in a language that groups with dots. It computes nothing, so 2^10 and "12 or 13" match no number.
+    """
 
     def extract(self, text: str, question: Question, cut_off: bool) -> str | None:
         cleaned = _cleaned(text)

@@ -41,7 +41,12 @@ _WANTS_REASONING_FIELDS = re.compile(r"use .?max_completion_tokens.? instead", r
 
 
 class OpenAI(Hosted):
-    """OpenAI's API, or any server that speaks it."""
+    """OpenAI's API, or any server that speaks it.
+
+    A reply that may exceed 256 tokens is streamed, unless extra_body.stream is false. Keep-alive comments alone hold
+    a request open for ten times the timeout. The cost of a broken stream is estimated, and that of an unstreamed
+    reply that never arrives is not counted. Stops are applied to a reasoning model's reply instead of being sent.
+    """
 
     home: ClassVar[str] = _OPENAI
     url_variable: ClassVar[str] = "OPENAI_BASE_URL"

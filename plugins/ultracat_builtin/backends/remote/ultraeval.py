@@ -46,7 +46,7 @@ _JOIN_TOKENS = 4
 
 
 class UltraEval(Endpoint):
-    """A server of UltraEval's protocol, which takes plain text only."""
+    """A server of UltraEval's protocol, which takes plain text only and has no seeds, token counts or cut-off flags."""
 
     _batchers: dict[bytes, Batcher] = PrivateAttr(default_factory=dict)
     _generated: bool = PrivateAttr(False)

@@ -28,7 +28,11 @@ _PLACEMENT = ("gpus", "gpus_per_worker", "workers", "ray")
 
 
 class Vllm(VllmOptions, LocalModel):
-    """A model on vLLM, with a copy on every GPU or group of GPUs."""
+    """A model on vLLM, with a copy on every GPU or group of GPUs.
+
+    A LoRA adapter is refused where vLLM would silently skip its weights, as for embeddings and vision models.
+    By default the timeout is 600 seconds, and one more for every four tokens that a reply may have.
+    """
 
     operational: ClassVar[frozenset[str]] = frozenset({"revision", "gpu_memory_utilization", "timeout", *_PLACEMENT})
     packages: ClassVar[tuple[str, ...]] = ("torch", "transformers", "vllm")
