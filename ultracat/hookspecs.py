@@ -5,7 +5,7 @@ of component is first needed, and call `register(name, source)` for each compone
 `source` is a class, or "module:Class" to put off the import until the component is used.
 
 A package that leaves out the hook for benchmarks, suites or templates supplies the files in its
-folder of that name. docs/plugins.md has the contract of each kind.
+folder of that name. docs/reference/plugins.md has the contract of each kind.
 
 The last three hooks watch each `run` and `score`. They are plain functions, and may leave out arguments. A plugin's
 are called in order, on a thread of its own. If one raises or hangs, the run goes on and its result has a warning.
@@ -98,7 +98,7 @@ def ultracat_run_started(run: "RunInfo") -> None:
 
 @hookspec
 def ultracat_item_finished(run: "RunInfo", benchmark: str, item_id: str, score: float | None) -> None:
-    """An item of NAME:PROTOCOL has its main score, or failed and has None.
+    """An item has its main score, or failed and has None. `benchmark` is NAME:PROTOCOL.
 
     The items that a resumed folder holds are told too, and an item is told again when it gains samples.
     """

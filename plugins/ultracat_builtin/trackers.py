@@ -33,7 +33,10 @@ def _under_model(run: RunInfo, scores: dict[str, float]) -> dict[str, float]:
 
 
 class TensorBoard(Tracker):
-    """Writes event files, in one folder for all steps of a model. A run without a step gets its own."""
+    """Writes event files, in one folder for all steps of a model. A run without a step gets its own.
+
+    To join your own program's curves, give its log folder as in tensorboard:DIR. A missing step is logged as 0.
+    """
 
     name: str = Field("tensorboard", description="The log folder, as in tensorboard:DIR.")
     _summary: Any = None
@@ -56,9 +59,13 @@ class TensorBoard(Tracker):
 
 
 class WeightsAndBiases(Tracker):
-    """Logs to the open run of Weights & Biases, or else to a new one."""
+    """Logs to the open run of Weights & Biases, or else to a new one.
 
-    name: str | None = Field(None, description="The project of a new run, as in wandb:PROJECT.")
+    Use `wandb login` first. A new run joins the model's other steps in a group, and records no command line, terminal
+    output or code. An open run's own step advances by 1. The training step is the axis `ultracat/step`.
+    """
+
+    name: str | None = Field(None, description="The project of a new run. By default WANDB_PROJECT, or ultracat.")
     _wandb: Any = None
 
     def open(self) -> None:
@@ -100,7 +107,10 @@ class WeightsAndBiases(Tracker):
 
 
 class MLflow(Tracker):
-    """Logs to the open run of MLflow, or else to a new one."""
+    """Logs to the open run of MLflow or to MLFLOW_RUN_ID, or else to a new run at MLFLOW_TRACKING_URI.
+
+    The extra installs mlflow-skinny, but the default SQLite store needs the full mlflow. A missing step is logged as 0.
+    """
 
     name: str | None = Field(None, description="The experiment of a new run, as in mlflow:EXPERIMENT.")
     _mlflow: Any = None

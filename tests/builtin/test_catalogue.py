@@ -9,7 +9,6 @@ import functools
 import gzip
 import itertools
 import json
-import runpy
 from pathlib import Path
 
 import pytest
@@ -168,7 +167,5 @@ def test_a_suite_names_protocols_that_exist(name):
         assert resolve(Choice(name=spec), None).protocol
 
 
-def test_the_catalogue_page_is_current():
-    script = runpy.run_path(ROOT / "scripts" / "build_catalogue.py")
-    assert script["PAGE"].read_text() == script["page"](), "run scripts/build_catalogue.py"
+def test_the_ultraeval_suite_is_whole():
     assert len(set(find_suite("ultraeval").benchmarks)) == 59

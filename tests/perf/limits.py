@@ -2,6 +2,17 @@
 
 python tests/perf/limits.py [PART_OF_A_NAME ...]
 python tests/perf/limits.py --rows 1000000 questions.csv
+
+A YAML file: 1 MiB and 32 levels; 100,000 values and 16 MiB with its aliases expanded.
+A template or a field's expression: 1 MiB; 250,000 steps and 268 million characters a block.
+A line or row: 67 million characters and 2 million cells; 1.1 million blank lines on end.
+A JSON line, list member or object: 100 levels, 3 million lists and objects, and 12 million values. A .json file that
+is one object: 268 million characters.
+gzip, Parquet, xlsx and banks: past 64 MiB, 200 times the file's size; past 1.1 million lines, one line a byte of gzip.
+xlsx: 512 MiB unpacked; 20 million cells and 512 MiB of text a sheet.
+A file of questions: 5 million rows. A response table: 250 million cells. A bank: 1 GiB unpacked.
+A server's reply: 64 MiB and 3 million lists and objects; four in a row over that stop the run. Numbers and letters are
+read from its first and last 20,000 characters. A Retry-After of over 10 minutes makes the item an error.
 """
 
 import contextlib

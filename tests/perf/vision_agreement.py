@@ -2,7 +2,10 @@
 
     python tests/perf/vision_agreement.py BACKEND:MODEL [CASES [OPTIONS_AS_JSON]]
 
-It exits with 1 if they disagree.
+It exits with 1 if they disagree. On a CPU in float32, with five prompts of up to two images, all replies were equal.
+The log-likelihoods of SmolVLM-256M-Instruct, at one tile for a picture, were within 4e-5 in `hf`. In `vllm` they were
+within 5e-5: on a third party's CPU build of vLLM 0.32, and for three prompts with the Python code of 0.36 on that
+build's kernels. Tiny random LLaVA, Gemma 3 and Qwen2-VL models in `hf` were within 4e-6.
 """
 
 import asyncio

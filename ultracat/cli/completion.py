@@ -17,7 +17,7 @@ def completion(context: click.Context, shell: str) -> None:
     """Print the script that completes commands, options, benchmarks, back ends and paths in SHELL.
 
     \b
-    Examples, for the shell's startup file:
+    Examples, for the startup file of bash 4.4 or later, zsh (after compinit) or fish:
       eval "$(ultracat completion bash)"
       eval "$(ultracat completion zsh)"
       ultracat completion fish | source

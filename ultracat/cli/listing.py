@@ -11,8 +11,8 @@ from ultracat.cli.common import json_option, print_json
 @json_option
 def list_components(kind: str | None, check: bool, as_json: bool) -> None:
     """List the installed components, or those of one KIND: benchmarks, suites, loaders, templates,
-    strategies, postprocessors, metrics, sandboxes, environments, selectors or backends. `plugins` lists their
-    packages.
+    strategies, postprocessors, metrics, sandboxes, environments, selectors, backends, bridges or trackers. `plugins`
+    lists their packages.
 
     \b
     Examples:

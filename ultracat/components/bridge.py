@@ -16,7 +16,7 @@ from ultracat.data.requests import Reply, Request
 
 
 class Client(Protocol):
-    """An open model. Its requests are cached, retried, counted and charged to the budget."""
+    """A model that is ready for requests. Its requests are cached, retried, counted and charged to the budget."""
 
     name: str
     backend: Backend

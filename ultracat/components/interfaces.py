@@ -43,16 +43,16 @@ class Setting(Protocol):
     generates: bool
 
     def room(self, usual: int) -> int:
-        """Returns the limit for a free reply on the way, as `Task.free_tokens`, where the user has set none.
+        """Returns the token limit for an intermediate reply. Give it as `Task.free_tokens` if the user has set none.
 
         A chat model gets as much room as for its answer. A base model needs an end, and gets `usual`.
         """
 
     def candidates(self, question: Question) -> Sequence[Question]:
-        """Returns the questions from which this question's shots may be chosen, without their keys."""
+        """Returns the questions that may serve as this question's shots. They have no keys."""
 
     def examples(self, question: Question, order: Iterable[int], keep_twins: bool = False) -> tuple[Item, ...]:
-        """Takes the candidates at these positions in turn, and returns the first `shots` of them with their keys.
+        """Returns the first `shots` candidates in this order, with their keys.
 
         The question itself is passed over. So are its duplicates, the other parts of its problem and, as the
         protocol's `near_shots` says, its near copies, unless `keep_twins` is true.
@@ -62,7 +62,7 @@ class Setting(Protocol):
         """Returns the answer that the postprocessors read in a reply. With `plain`, only the model-level ones run."""
 
     def ids(self, question: Question) -> Sequence[str]:
-        """Returns the ids of the items that were loaded with this question, in the order of their source."""
+        """Returns the ids of the items loaded with this question. They are in the order of their source."""
 
 
 Ask = Callable[[Task], Awaitable[Step]]
@@ -80,7 +80,7 @@ class Strategy(Options, ABC):
 
 
 class Postprocessor(Options, ABC):
-    """One link in the chain from a reply to its answer."""
+    """Reads the answer out of a reply, as one link in a chain."""
 
     # Set this where space around the answer matters, as indentation does. Otherwise the answer is stripped.
     keeps_space: ClassVar[bool] = False

@@ -26,7 +26,7 @@ class Options(BaseModel):
 
 
 class Choice(BaseModel):
-    """A component picked by name: `number`, or `{name: number, ...}` with its options."""
+    """A component picked by name, with its options. It is written as `number` or `{name: number, ...}`."""
 
     model_config = ConfigDict(extra="allow", defer_build=True)
     name: str

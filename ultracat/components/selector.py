@@ -44,7 +44,7 @@ class Draws(NamedTuple):
 
 
 class ItemTest(ABC):
-    """One model's test on one pool. `asked` holds positions in the order drawn, `scores` their scores."""
+    """One model's test, in which `asked` holds the pool positions drawn so far and `scores` their scores."""
 
     # True if `estimate` also holds for another metric's scores, and for any part of `asked`, such as those answered.
     takes_any_scores: ClassVar[bool] = False

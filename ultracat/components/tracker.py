@@ -9,17 +9,17 @@ from ultracat.data.results import Run, RunInfo
 
 
 class Tracker(Options):
-    """It watches only the runs that name it under `track`.
+    """Sends scores to a tool that charts them. It watches only the runs that name it under `track`.
 
     It may implement any of the hooks that watch a run, with all of their arguments and without `hookimpl`.
     """
 
     def open(self) -> None:
-        """Import the library. This is called before the run starts, and a UserError stops it."""
+        """Imports the library. This is called before the run starts, and a UserError stops it."""
 
     @abstractmethod
     def log(self, run: RunInfo, scores: dict[str, float]) -> None:
-        """Send the scores. This is called on the tracker's own thread, once the results are stored."""
+        """Sends the scores. This is called on the tracker's own thread, once the results are stored."""
 
     def ultracat_run_finished(self, run: RunInfo, outcome: Run | None) -> None:
         if outcome is None:

@@ -23,7 +23,7 @@ _TOO_MANY_PIXELS = f"is over the limit of {MOST_PIXELS:,} pixels"
 
 @dataclass(frozen=True, slots=True, init=False)
 class Image:
-    """It is made from a file's bytes or a data URL. The message of a ValueError continues "the image ..."."""
+    """A picture, with its `content`, `url` and `pixels()`. A ValueError's message continues "the image ..."."""
 
     sha256: str
     media_type: str
@@ -33,6 +33,7 @@ class Image:
     _content: bytes = field(repr=False, compare=False)
 
     def __init__(self, content: bytes | str) -> None:
+        """Takes a file's bytes or a data URL."""
         if isinstance(content, str):
             content = _decoded(content)
         if len(content) > MOST_BYTES:

@@ -15,6 +15,8 @@ LETTERS = string.ascii_uppercase
 
 
 class Turn(NamedTuple):
+    """An earlier turn that holds only text."""
+
     role: Literal["system", "user", "assistant"]
     text: str
 
@@ -52,7 +54,7 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The key. `answers` are accepted texts, which for multiple choice are the letters of `correct`."""
+    """An item's key. `answers` are accepted texts, which for multiple choice are the letters of `correct`."""
 
     answers: tuple[str, ...] = ()
     correct: tuple[int, ...] = ()
@@ -66,6 +68,8 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """A question with its key."""
+
     question: Question
     target: Target
 

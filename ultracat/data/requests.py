@@ -27,7 +27,10 @@ Prompt = str | tuple[Message, ...]
 
 @dataclass(frozen=True, slots=True)
 class Sampling:
-    """The rarer sampling controls, with vLLM's meanings. Protocols set the first two, and the service's clients any."""
+    """The rarer sampling controls, such as `top_k` and `min_p`.
+
+    They have vLLM's meanings. Protocols set the first two, and the service's clients any.
+    """
 
     top_k: int = 0
     min_p: float = 0.0
@@ -177,7 +180,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """One attempt at a question. Strategies change it and hand it on, and a template turns it into a prompt."""
+    """A question with all else that goes into its prompt. Strategies change it, and a template renders it."""
 
     question: Question
     shots: tuple[Item, ...] = ()

@@ -38,7 +38,7 @@ class RunConfig(SelectionConfig):
     )
     deterministic: bool = Field(False, description="Another harness gives the same scores each time it runs.")
     adaptive: bool = Field(False, description="Estimate the full score from some of the items.")
-    suite: bool = Field(False, description="Add the benchmarks' average; length and precision apply to it.")
+    suite: bool = Field(False, description="Add the benchmarks' average; max_items and precision apply to it.")
     suites: dict[str, Names] = Field(default_factory=dict, description="Named averages, each of some benchmarks.")
     bank: Path | None = Field(None, description="A bank to use in place of the shipped one.")
     history: Paths = Field(default_factory=list, description="Runs or tables of related models, oldest first.")
@@ -49,7 +49,7 @@ class RunConfig(SelectionConfig):
     max_samples: int = Field(256, ge=1, le=10_000, description="The most samples of an item that `precision` asks for.")
     concurrency: int | None = Field(None, ge=1, le=4096, description="Requests in flight.")
     budget: float | None = Field(None, gt=0, description="The most that the run folder may spend, at model.price.")
-    retries: int = Field(9, ge=0, le=100, description="Further tries after a passing failure.")
+    retries: int = Field(9, ge=0, le=100, description="Further tries after a temporary failure.")
     cache: bool = Field(True, description="Reuse replies.")
     trust_model_name: bool = Field(
         False, description="Reuse replies between runs even though the model cannot be verified."
@@ -57,7 +57,7 @@ class RunConfig(SelectionConfig):
     step: int | None = Field(None, ge=0, lt=2**53, description="The model's training step, for charts and trackers.")
     # These are never written down, so that grading a folder again sends nothing unasked.
     track: Choices = Field(default_factory=list, exclude=True, description="Trackers that get the scores.")
-    track_timeout: float = Field(30, gt=0, le=3600, exclude=True, description="Seconds to wait for them at the end.")
+    track_timeout: float = Field(30, gt=0, le=3600, exclude=True, description="Seconds to wait for trackers to finish.")
     out: Path | None = Field(None, description="The run folder. An existing one is resumed or extended.")
 
     @model_validator(mode="after")

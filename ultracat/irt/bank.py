@@ -77,6 +77,8 @@ class About:
 
 @dataclass(frozen=True)
 class Bank:
+    """The item parameters that calibration has fitted to many models' responses."""
+
     about: About
     ids: list[str]
     hashes: Ints | None

@@ -27,7 +27,7 @@ _STRANGERS = [
 
 @dataclass(frozen=True)
 class History:
-    """Both arrays have a row for each earlier run, oldest first, and a column for each item. NaN is unknown."""
+    """Earlier runs' results, with a row for each run, oldest first, and a column for each item. NaN is unknown."""
 
     # From 0 to 1.
     scores: Floats

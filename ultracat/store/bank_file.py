@@ -40,6 +40,7 @@ def write_bank(bank: Bank, path: Path) -> None:
 
 
 def read_bank(path: str | Path) -> Bank:
+    """Read a bank that `calibrate` wrote."""
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())

@@ -46,7 +46,12 @@ class SameNumber(Metric):
 
 
 class StatesKey(Metric):
-    """1 if the reply gives a key, alone or in a plain sentence. Truth values, dates and options may be reworded."""
+    """1 if the reply gives a key, alone or in a plain sentence. Truth values, dates and options may be reworded.
+
+    For the key 50%, "0.5" and "50 percent" are right. For true, "Yes, it is." is right and "Yes and no" is wrong.
+    For 2024-03-05, "5 March 2024" is right, but "03/05/2024" only if a workbook shows it so. For Paris, "Not Paris"
+    and "Paris, Texas" are wrong. It reads English sentences, and only the simplest Chinese ones.
+    """
 
     phrases: bool = Field(False, description="Ignore punctuation and a leading article, as `phrase` does.")
     numbers: bool = Field(False, description="Where the key is a number, find the reply's as `number` does.")

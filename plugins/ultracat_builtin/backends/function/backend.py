@@ -41,7 +41,13 @@ _BEFORE_RUN: dict[str, str] = {}
 
 
 class Function(Backend):
-    """A Python function from a prompt to its reply, as in ultracat.run(..., model=function)."""
+    """A Python function from a prompt to its reply, as in ultracat.run(..., model=function).
+
+    It must take `top_k` and `min_p` if they are set. Stops are applied to its reply in any case. If no limit is set, a
+    text that may have reached `max_tokens` is asked again with more; a `Reply` with token counts and `cut_off` saves
+    those calls. It gets `tools` in OpenAI's shape, and may then return a list of calls, or a message with `content`
+    and `tool_calls`. A `version` can be added to a folder that has begun, and is then all that is compared.
+    """
 
     operational: ClassVar[frozenset[str]] = frozenset({"version"})
 
