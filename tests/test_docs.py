@@ -1,4 +1,4 @@
-"""The examples in the docs and in each command's help. tests/test_installing.py runs the tutorial."""
+"""The examples in the docs and in each command's help. tests/test_installing.py runs the plugin guide."""
 
 import ast
 import inspect
@@ -26,7 +26,7 @@ from ultracat.engine.config import configure
 from ultracat.testing import Script, Scripted, check_benchmark
 
 # Their commands name components that only their own packages supply.
-OF_PLUGINS = {ROOT / "docs/first-plugin.md", ROOT / "plugins/example/README.md"}
+OF_PLUGINS = {ROOT / "docs/how-to/publish-a-plugin.md", ROOT / "plugins/example/README.md"}
 # Runs of these are made, on a few items.
 QUICK = {"demo", "gsm8k", "arc_easy", "arc_challenge"}
 PLACEHOLDERS = {"MODEL": "openai:model", "URL": "http://127.0.0.1/v1"}
@@ -154,7 +154,24 @@ def test_python(page, data):
             exec(re.sub(r'"(hf|vllm|openai):', '"scripted:', block.text), {"__name__": "example", "ultracat": ultracat})
 
 
-@each_page
+def links_of(page):
+    """Each link within the repository, as a file and an anchor that may be empty."""
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        yield (page.parent / target).resolve() if target else page, anchor
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=page_id)
 def test_links(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for file, anchor in links_of(page):
+        assert file.exists(), file
+        assert not anchor or anchor in anchors_of(file), (file, anchor)
+
+
+def test_the_readme_lists_every_page():
+    linked = {file for file, _ in links_of(ROOT / "README.md")}
+    assert not {page.resolve() for page in ROOT.glob("docs/**/*.md")} - linked

@@ -53,11 +53,11 @@ def test_the_base_install_runs_without_torch(shell, server):
     assert "sums" in Path("report.html").read_text()
 
 
-def test_the_tutorial(shell, server):
+def test_the_guide_to_publishing_a_plugin(shell, server):
     """Its first part installs plugins/example, runs it fixed and adaptively, and uninstalls it."""
     shutil.copytree(ROOT / "plugins/example", "plugins/example", ignore=LITTER)
     script = ""
-    for block in blocks_of(ROOT / "docs/first-plugin.md"):
+    for block in blocks_of(ROOT / "docs/how-to/publish-a-plugin.md"):
         assert block.path or block.language == "sh", block
         if block.path:
             script += f"mkdir -p {block.path.parent}; printf %s {shlex.quote(block.text)} > {block.path}\n"

@@ -4,7 +4,8 @@
 
 Recorded answers are replayed through the real selectors. Power is how often the worse model fails `--fail-if-worse 1`.
 For false alarms, two models swap their answers on a random half of the items. That keeps their flips, and leaves them
-equal on questions like the benchmark's.
+equal on questions like the benchmark's. Beside a full run, the error of a run that had a history counts as at least
+three quarters of a paired random sample's.
 """
 
 import argparse

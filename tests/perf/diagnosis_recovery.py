@@ -1,6 +1,9 @@
 """What `diagnose` recovers, and how often it flags ordinary test takers. No bank has seen those that it judges.
 
 python tests/perf/diagnosis_recovery.py DATA [planted|real|concepts]...
+
+The p-value of person fit is simulated, because the normal reference of lz* flags 17% to 37% of ordinary models on full
+tests, and 33% to 71% on 100 targeted items.
 """
 
 import functools

@@ -4,6 +4,9 @@
 
 Related models are those of one publisher. A tie has as many gains as losses, on the items that the bank finds
 hardest and easiest, so that its predictions mislead.
+
+Of the 5% of verdicts that may be wrong, a duel against a stored run spends 3 points on a verdict within 200 items,
+0.75 on one within 400, and the rest on any length.
 """
 
 import argparse

@@ -24,6 +24,16 @@ from ultracat.cli.show import show_bank
 def calibrate(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Fit a bank to recorded scores, and say what it is worth beside random sampling.
 
+    On tests of 100 items or more, all-zero rows and near copies of another row are left out. Where names read
+    org/model, whole organisations are held out. Fitting needs 100 to 200 bytes of memory for each cell. Past a few
+    thousand of both test takers and items, the time for standard errors grows with the cube of the smaller number.
+
+    The 1PL and 2PL are fitted by maximum likelihood, with a weak prior under 200 test takers. The 3PL has priors on
+    guessing and slopes. `ultracat show BANK` lists their parameters with standard errors.
+
+    With --extend, each test taker must have answered old items, or be in the bank by name. The old items' parameters
+    and the held-out figures stay as they were.
+
     \b
     Examples:
       ultracat calibrate responses.csv -o gsm8k.bank --benchmark gsm8k:chat

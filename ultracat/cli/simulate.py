@@ -34,6 +34,9 @@ def simulate(
 ) -> None:
     """Set adaptive tests beside the full benchmark and beside random sampling. No model is asked.
 
+    A run folder brings its benchmark's bank. A table is taken to be of the bank's protocol, unless --benchmark names
+    another. The selector `targeted` ignores the seed, so its coverage needs many test takers.
+
     \b
     Examples:
       ultracat simulate responses.csv --bank gsm8k.bank --max-items 100

@@ -50,7 +50,11 @@ class BankTest(ItemTest):
 
 
 class Targeted(BankSelector):
-    """Asks what most narrows the benchmark score. The most accurate, under the bank's own protocol."""
+    """Asks what most narrows the benchmark score. The most accurate, under the bank's own protocol.
+
+    It rarely asks the hardest and easiest items, so its interval often misses a model that has memorised items or loses
+    answers. `details.unfamiliar` is how likely the model is to be unlike the bank's.
+    """
 
     def start(self, pool: Pool, seed: int) -> ItemTest:
         return _TargetedTest(pool)

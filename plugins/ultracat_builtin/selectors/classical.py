@@ -12,9 +12,14 @@ from ultracat_builtin.selectors.banked import BankSelector, BankTest
 
 
 class Fisher(BankSelector):
-    """The classical test: maximum Fisher information at the current ability. 20 items by default."""
+    """The classical test: maximum Fisher information at the current ability. 20 items by default.
 
-    ability: Literal["eap", "ml"] = Field("eap", description="Posterior mean, or maximum likelihood.")
+    It uses a one-ability bank's curves, or the 3PL curves that a default bank also holds. `details` has `ability`,
+    `ability_se` and `curve_score`, which is read off the test's curve. An interval on that curve alone is too narrow,
+    so the score and the interval come from the same posterior as those of `targeted`.
+    """
+
+    ability: Literal["eap", "ml"] = Field("eap", description="Posterior mean, or maximum likelihood within ±6.")
     se: float | None = Field(None, gt=0, description="Stop when the ability's standard error is this low.")
     balance: bool = Field(False, description="Ask each concept in proportion to its share of the items.")
     exposure: int = Field(1, ge=1, description="Draw each item at random from this many of the best.")

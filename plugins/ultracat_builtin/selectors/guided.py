@@ -19,7 +19,11 @@ _SURE, _LEAST_LAPSE = 0.95, 0.04
 
 
 class Guided(BankSelector):
-    """Asks what most narrows the score, by a bank or earlier runs. It allows for memorised items and lost answers."""
+    """Asks what most narrows the score, by a bank or earlier runs. It allows for memorised items and lost answers.
+
+    `details.memorised` and `details.lossy` say how likely each is to touch 4% of the items or more. Above 0.95, a note
+    says so.
+    """
 
     def start(self, pool: Pool, seed: int) -> ItemTest:
         return _GuidedTest(pool, seed)
