@@ -3,6 +3,10 @@
 import asyncio
 import functools
 import itertools
+import os
+import signal
+import time
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -125,3 +129,84 @@ def test_a_whole_text_has_every_token_scored_once_through_the_service(expected):
     Path("notes.txt").write_text(text)
     run = ultracat.run("notes.txt", model={"name": f"vllm:{SMOL}", "max_length": 16})
     assert rows_of(run.folder)["0"]["logprobs"] == pytest.approx(expected(tokenizer().bos_token, [text]))
+
+
+@pytest.fixture
+def t4(monkeypatch):
+    Path("bin").mkdir()
+    Path("bin/nvidia-smi").write_text('#!/bin/sh\ncase "$1" in *compute_cap) echo 7.5;; *) echo 0;; esac\n')
+    Path("bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+
+
+def loaded(**options):
+    """Returns the model's description, and the arguments that vLLM got."""
+
+    async def load():
+        backend = Vllm(name=SMOL, **options)
+        info = await backend.open()
+        await backend.load(0)
+        return info, list(ultracat.read_jsonl(Path("loads")))[-1]
+
+    return asyncio.run(load())
+
+
+def test_vllm_chooses_the_type_and_the_identity_names_it(expected, request):
+    old_gpu = {"engine_args": {"fault": "no bfloat16"}}
+    info, given = loaded()
+    assert (given["dtype"], info.identity.split()[1]) == ("auto", "bfloat16")
+    with pytest.raises(UserError, match=r"in float16, not in bfloat16\. Give --set model\.dtype=float16"):
+        loaded(**old_gpu)
+    request.getfixturevalue("t4")
+    info, given = loaded(**old_gpu)
+    assert (given["dtype"], info.identity.split()[1]) == ("auto", "float16")
+    assert loaded(dtype="float32", **old_gpu)[1]["dtype"] == "float32"
+
+
+@pytest.mark.slow
+def test_a_run_on_an_old_gpu_records_float16(expected, t4):
+    run = ultracat.run("demo", model={"name": f"vllm:{SMOL}", "engine_args": {"fault": "no bfloat16"}}, limit=3)
+    assert run.complete and ' float16"' in Path(run.folder, "run.json").read_text()
+
+
+def test_rope_scaling_reaches_vllm_and_the_window_follows(expected):
+    plain = loaded()[0]
+    info, given = loaded(rope_parameters={"rope_type": "yarn", "factor": 4}, engine_args={"hf_overrides": {"x": 1}})
+    rope = {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 8192, "rope_theta": 100_000}
+    assert given["hf_overrides"] == {"x": 1, "rope_parameters": rope, "max_position_embeddings": 32768}
+    assert (plain.window, info.window, given["max_model_len"]) == (8191, 32767, 32768)
+    assert info.identity != plain.identity
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"max_model_len": 99_999},
+        {"rope_scaling": {"factor": 4}},
+        {"hf_overrides": {"text_config": {"rope_parameters": {"factor": 4}}}},
+        {"hf_overrides": {"max_position_embeddings": 99_999}},
+    ],
+)
+def test_the_context_cannot_be_changed_behind_the_run(arguments):
+    with pytest.raises(ValueError, match=r"model\.rope_parameters"):
+        Vllm(name=SMOL, engine_args=arguments)
+
+
+@pytest.mark.slow
+def test_a_killed_engine_leaves_no_shared_files_and_those_of_others_stay(expected):
+    tag = uuid.uuid4().hex
+    own = [Path(f"/dev/shm/{name}") for name in (f"vllm_offload_{tag}.mmap.1", f"{tag}-tp:0-[0-1]-cpushm_0")]
+    weights, anothers = Path(f"/dev/shm/{tag}.safetensors"), Path(f"/dev/shm/vllm_offload_{tag}2.mmap")
+    try:
+        for path in (*own, weights, anothers):
+            path.write_bytes(b"0")
+        with ultracat.Service({"name": f"vllm:{SMOL}", "engine_args": {"maps": list(map(str, (*own, weights)))}}):
+            assert own[0].exists()
+            os.kill(next(ultracat.read_jsonl(Path("loads")))["pid"], signal.SIGKILL)
+            deadline = time.monotonic() + 20
+            while any(map(Path.exists, own)) and time.monotonic() < deadline:
+                time.sleep(0.05)
+        assert [path.exists() for path in (*own, weights, anothers)] == [False, False, True, True]
+    finally:
+        for path in (*own, weights, anothers):
+            path.unlink(missing_ok=True)

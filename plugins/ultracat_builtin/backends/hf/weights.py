@@ -36,6 +36,7 @@ class SavedWeights:
             dtype=getattr(torch, self.dtype),
             trust_remote_code=self.checkpoint.options.trust_remote_code,
             output_loading_info=True,
+            config=self.checkpoint.config if self.checkpoint.overrides else None,
         )
         if report["missing_keys"]:
             # transformers would fill them with random numbers, and the score would mean nothing.
@@ -59,8 +60,8 @@ class InMemoryWeights:
             )
         self.device = model.device
         self.dtype = str(model.dtype).removeprefix("torch.")
-        if options.dtype not in (None, self.dtype) or options.adapter or options.revision:
-            raise UserError("a model in memory runs as it is, so it takes no dtype, adapter or revision")
+        if options.dtype not in (None, self.dtype) or options.adapter or options.revision or options.rope_parameters:
+            raise UserError("a model in memory runs as it is, and takes no dtype, adapter, revision or rope_parameters")
         processor = options.tokenizer or model.name_or_path
         if hasattr(tokenizer, "image_processor"):
             processor, tokenizer = tokenizer, copy.deepcopy(tokenizer.tokenizer)

@@ -5,8 +5,8 @@ from typing import Any
 
 import transformers
 
-from ultracat import UserError
-from ultracat_builtin.backends.local.options import LocalOptions
+from ultracat import UserError, stable_hash
+from ultracat_builtin.backends.local.options import LocalOptions, Rope
 from ultracat_builtin.backends.local.source import ModelSource
 from ultracat_builtin.backends.local.vision import Vision, has_vision, processors_template
 
@@ -48,6 +48,7 @@ class SavedCheckpoint(Checkpoint):
         own = self.adapter if self.adapter and self.adapter.file("tokenizer_config.json") else self.source
         self.tokenizer_source = ModelSource(options.tokenizer) if options.tokenizer else own
         config = self.source.load(transformers.AutoConfig.from_pretrained, trust_remote_code=options.trust_remote_code)
+        self.overrides = _change_rope(config, options.rope_parameters) if options.rope_parameters else {}
         if self.source.file("generation_config.json"):
             generation = self.source.load(transformers.GenerationConfig.from_pretrained)
         else:
@@ -55,12 +56,32 @@ class SavedCheckpoint(Checkpoint):
         weights = "+".join(
             dict.fromkeys(one.identity for one in (self.source, self.adapter, self.tokenizer_source) if one)
         )
+        if self.overrides:
+            weights += f"+{stable_hash(repr(options.rope_parameters)):x}"
         processor = (
             self.tokenizer_source
             if has_vision(config) and any(map(self.tokenizer_source.file, _PROCESSOR_FILES))
             else self.source
         )
         super().__init__(options, config, tokenizer_of(self.tokenizer_source, options), generation, weights, processor)
+
+
+def _change_rope(config: Any, rope: Rope) -> dict[str, Any]:
+    """Changes the configuration and its context length, and returns the changes as they would be in config.json."""
+    text_config = config.get_text_config()
+    own = getattr(text_config, "rope_parameters", None) or {}
+    if "rope_theta" not in own:
+        raise UserError("model.rope_parameters needs a model whose layers all share one RoPE, and this one's do not")
+    if rope.rope_type and own["rope_type"] not in ("default", rope.rope_type):
+        raise UserError(f"model.rope_parameters: this model is scaled already, by {own['rope_type']}")
+    parameters, length = own | rope.model_dump(exclude_none=True), text_config.max_position_embeddings
+    if rope.factor:
+        length = round(rope.factor * parameters.get("original_max_position_embeddings", length))
+        if rope.rope_type == "yarn":
+            parameters.setdefault("original_max_position_embeddings", text_config.max_position_embeddings)
+    changes = {"rope_parameters": parameters, "max_position_embeddings": length}
+    text_config.update(changes)
+    return changes if text_config is config else {"text_config": changes}
 
 
 def tokenizer_of(source: ModelSource, options: LocalOptions) -> Any:

@@ -52,7 +52,7 @@ class Vllm(VllmOptions, LocalModel):
                 raise missing_extra("the vllm back end", ModuleNotFoundError(name=package), "vllm")
         from ultracat_builtin.backends.vllm.engine import VllmEngine
 
-        self._engine = VllmEngine(self)
+        self._engine = VllmEngine(self, self._gpus())
         self._revision = self._engine.saved.named.revision
         return replace(self._engine.info, concurrency=self._engine.info.concurrency * self._copies())
 
@@ -86,11 +86,13 @@ class Vllm(VllmOptions, LocalModel):
             return await super().rolling_likelihood(request)
         return await (await self._served()).rolling_likelihood(request)
 
+    def _gpus(self) -> list[str]:
+        return self.gpus.split(",") if isinstance(self.gpus, str) else self.gpus or visible_gpus()
+
     def _copies(self) -> int:
         if self.workers or self.ray:
             return self.workers or 8
-        gpus = self.gpus.split(",") if isinstance(self.gpus, str) else self.gpus or visible_gpus()
-        return max(1, len(gpus) // (self.gpus_per_worker or 1))
+        return max(1, len(self._gpus()) // (self.gpus_per_worker or 1))
 
     async def _served(self) -> Backend:
         """Return the service's client. The first request starts the service, so a fully cached run loads nothing."""
@@ -108,5 +110,8 @@ class Vllm(VllmOptions, LocalModel):
         self._client = ServiceClient(name=url, **self.model_dump(include={"timeout"}, exclude_none=True))
         identity = (await self._client.open()).identity
         if not str(identity).startswith(str(self._opened.info.identity)):
+            # Ray's GPUs cannot be seen from here, and may need another type.
+            if (dtype := str(identity).split()[1]) != self._opened.dtype:
+                raise UserError(f"vLLM runs this model in {dtype} there. Give --set model.dtype={dtype}")
             raise UserError(f"{self.name} changed while it was being loaded")
         return self._client

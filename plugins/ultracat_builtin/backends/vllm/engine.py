@@ -16,6 +16,7 @@ from ultracat_builtin.backends.local.engine import InferenceEngine
 from ultracat_builtin.backends.local.tokenized import ImagePrompt, TokenizedGeneration, TokenizedLikelihood, TokenScores
 from ultracat_builtin.backends.local.vision import decoded
 from ultracat_builtin.backends.vllm.lora import ADVICE, lora_of
+from ultracat_builtin.backends.vllm.machine import lacks_bfloat16, track_shared_files
 from ultracat_builtin.backends.vllm.options import VllmOptions
 
 log = logging.getLogger("ultracat")
@@ -33,14 +34,18 @@ _MOST_STOPS, _MOST_LAST_TOKENS = 4, 128
 
 
 class VllmEngine(InferenceEngine):
-    def __init__(self, options: VllmOptions) -> None:
+    def __init__(self, options: VllmOptions, gpus: list[str]) -> None:
         self.saved = checkpoint = SavedCheckpoint(options)
         self._options = options
         # vLLM keeps the last place of its context for a generated token, even when it only scores.
         requested = options.max_length + 1 if options.max_length else None
         self._length = min(filter(None, (requested, checkpoint.own_window)), default=None)
         window = self._length - 1 if self._length else None
-        super().__init__(checkpoint, options.dtype or checkpoint.own_dtype, window, concurrency=1024)
+        dtype = options.dtype or checkpoint.own_dtype
+        # The identity is needed before vLLM chooses a type, so its choice is foreseen here and checked in `load`.
+        if dtype == "bfloat16" and not options.dtype and lacks_bfloat16(gpus):
+            dtype = "float16"
+        super().__init__(checkpoint, dtype, window, concurrency=1024)
         self._lora = lora_of(checkpoint)
         self._with_adapter: dict[str, Any] = {}
         self.llm: Any = None
@@ -67,7 +72,8 @@ class VllmEngine(InferenceEngine):
             "tokenizer": tokenizer_source.path,
             "tokenizer_revision": tokenizer_source.revision,
             **({"enable_lora": True, "max_lora_rank": self._lora.rank} if self._lora else {}),
-            "dtype": self.dtype,
+            # Left to itself, vLLM would halve the precision of a float32 checkpoint.
+            "dtype": self.dtype if options.dtype or self.dtype == "float32" else "auto",
             "max_model_len": self._length,
             "trust_remote_code": options.trust_remote_code,
             "gpu_memory_utilization": options.gpu_memory_utilization,
@@ -79,8 +85,13 @@ class VllmEngine(InferenceEngine):
             "disable_log_stats": True,
             **options.engine_args,
         }
+        if self.saved.overrides:
+            arguments["hf_overrides"] = options.engine_args.get("hf_overrides", {}) | self.saved.overrides
         given = {name: value for name, value in arguments.items() if value is not None}
         self.llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**given))
+        track_shared_files()
+        if (chosen := str(self.llm.model_config.dtype).removeprefix("torch.")) != self.dtype:
+            raise UserError(f"vLLM runs this model in {chosen}, not in {self.dtype}. Give --set model.dtype={chosen}")
         await self._load_adapter()
         self.scores_from_cache = await self._cache_agrees()
         if not self.scores_from_cache:

@@ -1,5 +1,6 @@
 """The options of the `vllm` back end."""
 
+import re
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -14,13 +15,15 @@ _OWN_ARGUMENTS = {
     "lora_target_modules": "the adapter",
     "revision": "model.revision",
     "dtype": "model.dtype",
-    "max_model_len": "model.max_length",
+    "max_model_len": "model.max_length, and model.rope_parameters extends it",
     "trust_remote_code": "model.trust_remote_code",
     "gpu_memory_utilization": "model.gpu_memory_utilization",
     "tensor_parallel_size": "gpus_per_worker",
     "data_parallel_size": "workers",
     "logprobs_mode": "no setting: scores need the raw ones",
 }
+# A run measures its prompts against the context before vLLM starts, so vLLM may not be given another.
+_CONTEXT_KEYS = re.compile(r"rope_\w+|max_position_embeddings")
 
 
 class VllmOptions(LocalOptions):
@@ -38,4 +41,6 @@ class VllmOptions(LocalOptions):
         reserved = [name for name in arguments if name in _OWN_ARGUMENTS]
         if reserved:
             raise ValueError(f"{reserved[0]} comes from {_OWN_ARGUMENTS[reserved[0]]}")
+        if found := _CONTEXT_KEYS.search(str([*arguments, arguments.get("hf_overrides")])):
+            raise ValueError(f"{found[0]} comes from model.rope_parameters, as in {{rope_type: yarn, factor: 4}}")
         return arguments

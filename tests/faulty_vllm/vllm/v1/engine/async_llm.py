@@ -1,4 +1,5 @@
 import json
+import mmap
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +19,14 @@ class AsyncLLM:
         engine = cls()
         engine.fault, engine.calls = getattr(arguments, "fault", None), 0
         engine.says = getattr(arguments, "says", [])
+        own = "float16" if engine.fault == "no bfloat16" else "bfloat16"
+        if engine.fault == "no bfloat16" and arguments.dtype == "bfloat16":
+            raise ValueError("Bfloat16 is only supported on GPUs with compute capability of at least 8.0")
+        engine.model_config = SimpleNamespace(dtype=f"torch.{own if arguments.dtype == 'auto' else arguments.dtype}")
+        engine.maps = []
+        for path in getattr(arguments, "maps", ()):
+            with Path(path).open("r+b") as file:
+                engine.maps.append(mmap.mmap(file.fileno(), 0))
         facts = {"pid": os.getpid(), "visible": os.environ.get("CUDA_VISIBLE_DEVICES"), **vars(arguments)}
         with Path("loads").open("a") as file:
             print(json.dumps(facts), file=file)
