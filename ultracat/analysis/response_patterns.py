@@ -118,7 +118,7 @@ def own_bank(spec: str, stored: bool = False) -> Path | None:
     # The file or plugin that defined the benchmark may be gone by now.
     with contextlib.suppress(UserError):
         choice = Choice(name=spec)
-        return (resolve_stored(choice) if stored else resolve(choice, None)).bank_path
+        return (resolve_stored(choice, None) if stored else resolve(choice, None)).bank_path
     return None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from ultracat.benchmarks.job import SOURCE_KEYS, UNMEASURED, BridgedJob, Job, loading
 from ultracat.benchmarks.lookup import find_benchmark, is_bridged, is_file, is_folder, is_ours, split_benchmark
 from ultracat.benchmarks.tabular.columns import ROLES
+from ultracat.benchmarks.trust import check_trusted, risks_in
 from ultracat.components.backend import ModelInfo
 from ultracat.components.benchmark import Benchmark, Fields, Protocol
 from ultracat.components.bridge import Bridge
@@ -61,11 +62,20 @@ def resolve(choice: Choice, model: ModelInfo | None) -> Job:
     return job
 
 
-def resolve_stored(choice: Choice) -> Job:
-    """Resolves a benchmark that a run folder names. The folder may be a stranger's, so no task's code is run."""
+def resolve_stored(choice: Choice, folder: Path | None, trusted: bool = False, to_grade: bool = False) -> Job:
+    """Resolves a benchmark that a run folder names. The folder may be a stranger's, so its risks are checked.
+
+    Without `to_grade`, only the job's items may be loaded, and without a folder not even those.
+    """
     if is_bridged(choice.name):
         raise UserError(f"{choice.name} is loaded and graded by its own tool, whose code runs only in a new `run`")
-    return resolve(choice, None)
+    job, source = resolve(choice, None), split_benchmark(choice.name)[1]
+    if folder and (risks := risks_in(job) if to_grade else risks_in(job, ["loaders"])):
+        if not (is_file(source) or is_folder(source)):
+            # What an installed benchmark names by itself does not come from the folder.
+            risks -= risks_in(resolve(Choice(name=f"{source}:{job.protocol_name}"), None))
+        check_trusted(risks, folder, trusted)
+    return job
 
 
 def check_settings(choice: Choice) -> None:

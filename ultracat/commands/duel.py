@@ -172,6 +172,7 @@ async def _prepare(sessions: list[RunSession], out: Path | None) -> list[Benchma
 
 async def _prepare_against(session: RunSession, baseline: Baseline) -> list[BenchmarkRun]:
     config = session.config
+    baseline.check_trusted(config)
     config.benchmarks = [baseline.choice]
     if "seed" not in config.model_fields_set:
         # The seed chooses the shots, so the same one gives the same prompts.

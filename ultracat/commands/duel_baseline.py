@@ -7,6 +7,8 @@ import numpy as np
 import orjson
 
 from ultracat.benchmarks.lookup import is_bridged, is_ours, split_benchmark
+from ultracat.benchmarks.resolving import resolve
+from ultracat.benchmarks.trust import check_trusted, risks_in
 from ultracat.components.options import Choice
 from ultracat.engine.benchmark_run import BenchmarkRun
 from ultracat.engine.config import RunConfig
@@ -42,6 +44,13 @@ class Baseline:
         if wanted.options or not (same_source and is_ours(source) and manifest.asked_a_model):
             options = {**self.choice.options, "protocol": self.key.rpartition(":")[2], **wanted.options}
             self.choice = Choice(name=wanted.name, **options)
+
+    def check_trusted(self, config: RunConfig) -> None:
+        """Checks what the folder's settings add to the benchmark as the user has named it."""
+        if not is_bridged(self.choice.name):
+            protocol = {"protocol": self.key.rpartition(":")[2]}
+            stored, own = (resolve(one.model_copy(update=protocol), None) for one in (self.choice, *config.benchmarks))
+            check_trusted(risks_in(stored) - risks_in(own), self.reader.path, config.trust_folder)
 
     def scores_beside(self, new: BenchmarkRun, config: RunConfig) -> BenchmarkRun:
         """Returns the stored scores, if they are of the whole benchmark and measure what `new` will."""

@@ -1,12 +1,15 @@
 """`score RUN_DIR`: sets a run folder's replies up to be graded again."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from ultracat.benchmarks.lookup import split_benchmark
-from ultracat.components.options import validate
+from ultracat.benchmarks.trust import Risk, check_trusted, remember, risks_of
+from ultracat.components.options import Choices, validate
 from ultracat.components.settings import merge, merge_dotted
 from ultracat.engine.benchmark_run import BenchmarkRun
 from ultracat.engine.config import RunConfig
@@ -20,7 +23,8 @@ from ultracat.store.run_reader import ITEMS, RunReader
 # A change to any other setting of a protocol would need other replies.
 _REGRADABLE = {"postprocessors", "metrics", "average", "must_end"}
 _OF_THE_RUN = {"out", "suite", "concurrency", "budget", "exclude", "judge", "allow_self_judge", "trust_model_name"}
-_OF_THE_RUN |= {"step", "track", "track_timeout"}
+_OF_THE_RUN |= {"step", "track", "track_timeout", "trust_folder"}
+_KINDS = {"judge": "backends", "metrics": "metrics", "postprocessors": "postprocessors"}
 
 
 def changed_config(source: RunReader, settings: Mapping[str, Any]) -> RunConfig:
@@ -37,6 +41,7 @@ def changed_config(source: RunReader, settings: Mapping[str, Any]) -> RunConfig:
         )
     changes, stored = merge_dotted({}, settings), stored_config(source.manifest)
     _check_regradable(changes, {key.rpartition(":")[0] for key in measured.benchmarks})
+    remember(_risks_named_in(changes), source.path)
     shared = {key: changes.pop(key) for key in _REGRADABLE & changes.keys()}
     names = [split_benchmark(choice.name)[0] for choice in stored.benchmarks]
     specs = [
@@ -47,14 +52,28 @@ def changed_config(source: RunReader, settings: Mapping[str, Any]) -> RunConfig:
     config = validate(RunConfig, merge(stored.model_dump(), {**rest, "benchmarks": specs}), "")
     if config.out and config.out.resolve() == source.path.resolve():
         raise UserError("--out must name a new folder: the run itself is never changed")
+    # A judge that the user names keeps the stored one's options, and so its server.
+    risks = [*risks_of("backends", filter(None, [config.judge]))]
+    risks += risks_of("postprocessors", model_postprocessors(config.model) or ())
+    check_trusted(risks, source.path, config.trust_folder)
     return config
+
+
+def _risks_named_in(settings: Mapping[str, Any]) -> Iterator[Risk]:
+    """Gives the risks of the components that the user's settings name in full."""
+    for key, value in settings.items():
+        if key in _KINDS:
+            with contextlib.suppress(UserError, ValidationError):
+                yield from risks_of(_KINDS[key], TypeAdapter(Choices).validate_python(value))
+        elif isinstance(value, Mapping):
+            yield from _risks_named_in(value)
 
 
 def stored_benchmarks(source: RunReader, session: RunSession) -> list[BenchmarkRun]:
     config, benchmarks, evaluators, old_scores = session.config, {}, {}, {}
     selections = source.selections() or {}
     for key in source.manifest.asked:
-        job = stored_job(source, key, config)
+        job = stored_job(source, key, config, to_grade=True)
         evaluators[key] = StoredReplies(job, model_postprocessors(config.model), session.resources)
         evaluators[key].asked_under = source.manifest.measured.benchmarks[key].as_stored()
         benchmarks[key] = BenchmarkRun(job, evaluators[key], config, source)

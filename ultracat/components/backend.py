@@ -200,6 +200,9 @@ class Backend(Options, ABC):
         """Returns settings that can change a reply but must not be written down. The cache key hashes them."""
         return None
 
+    def unsafe_options(self) -> set[str]:
+        return type(self).model_fields.keys() - {"system", "price", "postprocessors"}
+
     def secrets(self) -> list[str]:
         """Returns the texts that must reach no log and no run folder."""
         return []

@@ -22,6 +22,9 @@ class Loader(Options, ABC):
         In place of a row that it cannot read, it may give `{"__fault__": why}`.
         """
 
+    def unsafe_options(self) -> set[str]:
+        return {name for name, value in self if "://" in str(value)}
+
     def text(self, name: str) -> str:
         """Returns a text that belongs to no single row. A field's expression gets it as `text(name)`."""
         raise KeyError(name)

@@ -24,6 +24,10 @@ class Options(BaseModel):
                     raise ValueError(unknown("option", str(key), cls.model_fields))
         return data
 
+    def unsafe_options(self) -> set[str]:
+        """Names the options with which a stranger's run folder could run code or reach a server."""
+        return set()
+
 
 class Choice(BaseModel):
     """A component picked by name, with its options. It is written as `number` or `{name: number, ...}`."""

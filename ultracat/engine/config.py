@@ -54,6 +54,7 @@ class RunConfig(SelectionConfig):
     trust_model_name: bool = Field(
         False, description="Reuse replies between runs even though the model cannot be verified."
     )
+    trust_folder: bool = Field(False, exclude=True, description="Let a stranger's run folder name code and servers.")
     step: int | None = Field(None, ge=0, lt=2**53, description="The model's training step, for charts and trackers.")
     # These are never written down, so that grading a folder again sends nothing unasked.
     track: Choices = Field(default_factory=list, exclude=True, description="Trackers that get the scores.")

@@ -11,15 +11,13 @@ import orjson
 
 from ultracat.adaptive.rounds import play
 from ultracat.adaptive.schedule import Schedule
-from ultracat.benchmarks.job import BridgedJob
-from ultracat.benchmarks.resolving import COMMAND_PROTOCOL, check_settings, resolve, resolve_for_folder
+from ultracat.benchmarks.resolving import check_settings
+from ultracat.benchmarks.trust import remember, risks_in, risks_of
 from ultracat.components.building import build_backend
-from ultracat.components.evaluator import Evaluator
 from ultracat.components.options import Choice, defaults_of
 from ultracat.data.results import Result, Run, RunInfo
 from ultracat.engine.aggregate import average_of, savings
 from ultracat.engine.benchmark_run import BenchmarkRun
-from ultracat.engine.bridged import Bridged
 from ultracat.engine.config import RunConfig
 from ultracat.engine.exclusion import excluded_but_unasked, mark_excluded, results_without_excluded
 from ultracat.engine.external.command import Command
@@ -27,17 +25,17 @@ from ultracat.engine.external.evaluator import External, Harness
 from ultracat.engine.growth import next_samples
 from ultracat.engine.guidance import history_hint
 from ultracat.engine.listeners import Listeners
+from ultracat.engine.loading import load_for_harness, load_for_model, without_unloaded
 from ultracat.engine.loop import Loop, Progress, Watcher
 from ultracat.engine.notes import notes_on
-from ultracat.engine.pipeline import Pipeline
 from ultracat.engine.resources import AskPerson, GradingResources
 from ultracat.engine.suites import has_overall_average, schedule_of, suites_of
 from ultracat.engine.versions import versions_of
-from ultracat.errors import LoadError, UserError
+from ultracat.errors import UserError
 from ultracat.models.budget import Budget
 from ultracat.models.client import ModelClient
 from ultracat.store.history_file import keep_history
-from ultracat.store.manifest import EXTERNAL, FORMAT, Manifest
+from ultracat.store.manifest import EXTERNAL, FORMAT, Manifest, model_postprocessors
 from ultracat.store.run_folder import RunFolder, new_run_path
 from ultracat.store.run_reader import ITEMS, RunReader
 from ultracat.text.steps import without_step
@@ -72,14 +70,6 @@ async def run_harness(config: RunConfig, harness: Harness, watcher: Watcher | No
         session.open_folder(config.out or new_run_path(f"{benchmarks[0].job.name}-{config.model.name}"))
         await session.ask_rounds(watcher)
         return session.finish()
-
-
-def _with_stored_samples(choice: Choice, earlier: Manifest) -> Choice:
-    """A run to a precision goes on from the samples that an earlier command set."""
-    for stored in earlier.config.benchmarks:
-        if stored.name == choice.name and "samples" in stored.options and "samples" not in choice.options:
-            return choice.model_copy(update={"samples": stored.options["samples"]})
-    return choice
 
 
 class RunSession(contextlib.AsyncExitStack):
@@ -131,35 +121,11 @@ class RunSession(contextlib.AsyncExitStack):
         return self.client
 
     def benchmarks_for(self, client: ModelClient, skip_unloadable: bool = False) -> list[BenchmarkRun]:
-        """Loads each benchmark under the protocol that suits the model, and checks that its questions fit."""
-        config, info = self.config, client.info
-        earlier = RunReader.of_items_in(config.out)
-        benchmarks: list[BenchmarkRun] = []
-        unloaded: list[tuple[Choice, LoadError]] = []
-        if earlier and config.precision:
-            config.benchmarks = [_with_stored_samples(choice, earlier.manifest) for choice in config.benchmarks]
-        for choice in config.benchmarks:
-            try:
-                job = resolve_for_folder(choice, info, earlier.manifest) if earlier else resolve(choice, info)
-                if any(other.job.key == job.key for other in benchmarks):
-                    raise UserError(f"{job.key} is named twice")
-                if isinstance(job, BridgedJob):
-                    evaluator: Evaluator = Bridged(job, client, self.resources, config.seed, lambda: self.folder.path)
-                else:
-                    evaluator = Pipeline(job, client, self.resources, config.seed)
-                benchmarks.append(BenchmarkRun(job, evaluator, config, earlier))
-            except LoadError as error:
-                if not skip_unloadable:
-                    raise
-                unloaded.append((choice, error))
-        if not benchmarks:
-            raise unloaded[0][1]
+        benchmarks, unloaded = load_for_model(
+            self.config, client, self.resources, lambda: self.folder.path, skip_unloadable
+        )
         if unloaded:
-            self._go_on_without(unloaded)
-        self._check_history(benchmarks)
-        for benchmark in benchmarks:
-            if info.window is not None and isinstance(benchmark.evaluator, Pipeline):
-                benchmark.evaluator.check_fit(benchmark.job.items[position] for position in benchmark.test.members)
+            self.config, self.omissions = without_unloaded(self.config, unloaded)
         return benchmarks
 
     def benchmarks_scored_by(self, harness: Harness) -> list[BenchmarkRun]:
@@ -176,14 +142,7 @@ class RunSession(contextlib.AsyncExitStack):
                 )
             digest = recorded
         self.resources.model = {"backend": EXTERNAL, "name": config.model.name, "identity": None, "command": digest}
-        jobs = [
-            resolve(Choice(**{"protocol": COMMAND_PROTOCOL, **one.model_dump()}), None) for one in config.benchmarks
-        ]
-        if len({job.name for job in jobs}) < len(jobs):
-            raise UserError("a benchmark is named twice")
-        benchmarks = [BenchmarkRun(job, External(job, harness, config.deterministic), config, earlier) for job in jobs]
-        self._check_history(benchmarks)
-        return benchmarks
+        return load_for_harness(config, harness, earlier)
 
     def schedule_for(self, benchmarks: list[BenchmarkRun]) -> Schedule:
         return schedule_of(benchmarks, self.config, self._as_one)
@@ -204,6 +163,7 @@ class RunSession(contextlib.AsyncExitStack):
                 self.config.step = earlier.manifest.config.step
         defaults = {role: defaults_of(type(client.backend)) for role, client in self._clients().items()}
         self.folder = folder = self.enter_context(RunFolder(path, self._manifest(), defaults, self._redact))
+        self._remember_risks()
         for role, client in self._clients().items():
             client.account.keep_in(folder.ledger)
             if self.config.cache:
@@ -287,6 +247,16 @@ class RunSession(contextlib.AsyncExitStack):
     def _model_name(self) -> str:
         return self.client.name if self.client else self.config.model.name
 
+    def _remember_risks(self) -> None:
+        """What this user has run may be built from the folder again. The judge is taken in its stored form."""
+        risks = {risk for benchmark in self.benchmarks for risk in risks_in(benchmark.job)}
+        risks.update(risks_of("postprocessors", model_postprocessors(self.config.model) or ()))
+        if judge := self.folder.manifest.config.as_stored().get("judge"):
+            # A plugin's options need not be valid once their secrets are hidden.
+            with contextlib.suppress(UserError):
+                risks.update(risks_of("backends", [Choice(**judge)]))
+        remember(risks, self.folder.path)
+
     def _start_listeners(self) -> None:
         model, step = self._redact(self._model_name()), self.config.step
         keys = tuple(benchmark.job.key for benchmark in self.benchmarks)
@@ -294,25 +264,6 @@ class RunSession(contextlib.AsyncExitStack):
         self._listeners.start(RunInfo(model, without_step(model, step) or model, step, self.loop.progress.folder, keys))
         if self._listeners.of_items:
             self.loop.on_item = self._listeners.finish_item
-
-    def _go_on_without(self, unloaded: list[tuple[Choice, LoadError]]) -> None:
-        """Takes these benchmarks out of the run, with every average that needs one of them."""
-        config, choices = self.config, [choice for choice, _ in unloaded]
-        names = {choice.name for choice in choices}
-        suites = {name: members for name, members in config.suites.items() if names.isdisjoint(members)}
-        kept = [choice for choice in config.benchmarks if choice not in choices]
-        self.config = config.model_copy(update={"benchmarks": kept, "suites": suites, "suite": False})
-        self.omissions = [f"Warning: {one.name} was not run, as it did not load: {error}" for one, error in unloaded]
-        if config.suite or suites != config.suites:
-            self.omissions.append(f"Warning: no average that needs {', '.join(sorted(names))} is given.")
-
-    def _check_history(self, benchmarks: list[BenchmarkRun]) -> None:
-        if self.config.history and not any(benchmark.guidance.history for benchmark in benchmarks):
-            names = ", ".join(benchmark.job.name for benchmark in benchmarks)
-            raise UserError(
-                f"the history holds none of the items of {names}. It needs another run of the same questions, "
-                "or a table with their ids."
-            )
 
     async def _grow(self) -> None:
         """Adds samples, step by step, until the precision is reached. An interrupted step is finished first."""

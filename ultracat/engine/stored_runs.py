@@ -25,12 +25,14 @@ def stored_config(manifest: Manifest) -> RunConfig:
     named = zip(settings["benchmarks"], manifest.asked, strict=True)
     specs = [{**spec, "protocol": key.rpartition(":")[2]} for spec, key in named]
     # With no history named, a replay takes the folder's copy of it.
-    return validate(RunConfig, {**settings, "benchmarks": specs, "out": None, "history": []}, "")
+    return validate(RunConfig, {**settings, "benchmarks": specs, "out": None, "history": [], "trust_folder": False}, "")
 
 
-def stored_job(reader: RunReader, key: str, config: RunConfig) -> Job:
+def stored_job(reader: RunReader, key: str, config: RunConfig, to_grade: bool = False) -> Job:
     """Loads one of the run's benchmarks, and refuses it if its data has changed."""
-    job = resolve_stored(config.benchmarks[reader.manifest.asked.index(key)])
+    job = resolve_stored(
+        config.benchmarks[reader.manifest.asked.index(key)], reader.path, config.trust_folder, to_grade
+    )
     if job.items.digest != reader.manifest.measured.benchmarks[key].data:
         raise UserError(f"the data of {key} has changed since {reader.path} was run")
     return job

@@ -98,7 +98,8 @@ class Answers(CardQueue):
             for spec in self._reader.manifest.config.benchmarks:
                 own_name, source, _ = split_benchmark(spec.name)
                 if own_name == name:
-                    return resolve_stored(spec.model_copy(update={"name": source, "protocol": protocol})).items
+                    choice = spec.model_copy(update={"name": source, "protocol": protocol})
+                    return resolve_stored(choice, self._reader.path).items
             raise UserError("the latest attempt left it out")
         except UserError as error:
             _log.warning("%s is shown only as far as the run holds it: %s", key, error)

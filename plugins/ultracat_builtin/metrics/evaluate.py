@@ -26,6 +26,9 @@ class Evaluate(CorpusMetric):
     _module: Any = PrivateAttr(None)
     _features: Any = PrivateAttr(None)
 
+    def unsafe_options(self) -> set[str]:
+        return {"name", "config", "arguments"}
+
     async def open(self, grading: Grading) -> None:
         try:
             import evaluate

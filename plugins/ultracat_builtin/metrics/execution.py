@@ -18,6 +18,9 @@ class Sandboxed(Metric):
 
     _sandbox: Sandbox = PrivateAttr()
 
+    def unsafe_options(self) -> set[str]:
+        return {"sandbox"}
+
     async def open(self, grading: Grading) -> None:
         self._sandbox = await grading.component("sandboxes", self.sandbox or sandbox_from_environment())
 

@@ -72,6 +72,11 @@ class Hosted(Backend):
     def private_settings(self) -> Any:
         return [self.base_url, self._headers(), self.extra_body]
 
+    def unsafe_options(self) -> set[str]:
+        is_known = self.at_home or urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        is_plain = not (self.api_key_env or self.headers or self.extra_body)
+        return set() if is_known and is_plain else {"base_url", "api_key_env", "headers", "extra_body"}
+
     def secrets(self) -> list[str]:
         values = [os.path.expandvars(value.get_secret_value()) for value in self.headers.values()]
         found = [os.environ.get(name, "").strip() for name in (*self.key_variables, self.api_key_env or "")]
