@@ -220,5 +220,5 @@ def test_a_missing_file_is_skipped_and_an_error_rate_gives_its_direction():
     with pytest.warns(ultracat.ResultWarning):
         run = ultracat.run(names, model="hashing:a")
     assert [one.benchmark for one in run.results] == ["lm_eval:low"]
-    assert "lm_eval:gone.yaml was not run" in str(run.notes) and "--lower-is-better" in str(run.notes)
+    assert "lm_eval:gone.yaml was not run" in str(run.notes) and run.results[0].lower_is_better
     assert "30 items" in ultracat.describe(names[1])[0]["text"]

@@ -199,7 +199,7 @@ def compare_runs(
     corrected = holm([match.contrast.difference.p for match in matches]) if matches else []
     pairs = [_pair(match, p, config) for match, p in zip(matches, corrected, strict=True)]
     notes += (f"Warning: {note}" for note in lost_item_notes(pairs))
-    for metric in sorted({pair.metric for pair in pairs if not pair.percent and config.lower_is_better is None}):
+    for metric in sorted({match.a.result.metric for match in matches if not _direction(match.a.result, config)}):
         notes.append(f"{metric} is no percentage. To rank by it, give --lower-is-better or --higher-is-better.")
     if config.lower_is_better and any(pair.percent for pair in pairs):
         notes.append(
@@ -307,6 +307,8 @@ def _direction(result: Result, config: CompareConfig) -> int:
     """Returns 1 if higher is better, -1 if lower is, and 0 if that is unknown."""
     if result.percent:
         return 1
+    if result.lower_is_better:
+        return -1
     return {True: -1, False: 1, None: 0}[config.lower_is_better]
 
 

@@ -12,7 +12,7 @@ from ultracat.analysis.runs import StoredBenchmark, StoredRun
 from ultracat.benchmarks.dataset import subject_groups
 from ultracat.data.arrays import Floats, Ints
 from ultracat.data.results import Estimate, Result
-from ultracat.stats import Z95, shares
+from ultracat.stats import Z95, jackknife_error, shares
 from ultracat.stats.differences import Difference, Overlap, paired, unpaired
 from ultracat.store.manifest import PROMPT_FIELDS, differences, protocol_defaults
 
@@ -87,6 +87,8 @@ def contrast(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBe
     known = ~np.isnan(changes) & (same_data | (a.hashes[at_a] == b.hashes[at_b]))
     at_a, at_b, changes = at_a[known], at_b[known], changes[known]
     if "corpus" in (a.result.average, b.result.average):
+        if same_data and (resampled := _of_jackknives(a, b)):
+            return Contrast(resampled, "paired", len(a.ids))
         return Contrast(_unpaired_difference(a.result, b.result), "unpaired", len(changes))
     flips = [[a.ids[at] for at in at_a[moved].tolist()] for moved in (changes > 1e-9, changes < -1e-9)]
     asked = a.result.items + a.result.errors
@@ -122,6 +124,17 @@ def contrast(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBe
         step = difference.most - difference.value
         difference = replace(difference, least=answered - open_a - step, most=answered + open_b + step)
     return Contrast(difference, "paired", len(changes), *flips)
+
+
+def _of_jackknives(a: StoredBenchmark, b: StoredBenchmark) -> Difference | None:
+    """Pairs a corpus metric. Runs of the same items leave out the same parts, so what they share cancels."""
+    first, second = a.result, b.result
+    alike = a.exact and b.exact and set(a.ids) == set(b.ids) and len(first.resampled) == len(second.resampled)
+    if not (alike and first.resampled) or first.errors or second.errors:
+        return None
+    gap = (second.score or 0.0) - (first.score or 0.0)
+    error = jackknife_error(np.subtract(second.resampled, first.resampled, dtype=float).tolist())
+    return Difference(gap, gap, gap, error, error, len(first.resampled) - 1) if math.isfinite(error) else None
 
 
 def _selector(run: StoredRun, benchmark: StoredBenchmark) -> str:

@@ -112,6 +112,8 @@ class CorpusMetric(Metric):
 
     bounds: ClassVar[tuple[float, float]] = (0.0, 1.0)
     percent: ClassVar[bool] = True
+    # Set this, with `percent` false, for a metric such as perplexity.
+    lower_is_better: ClassVar[bool] = False
     # How often `total` is called for the standard error.
     resamples: ClassVar[int] = 200
     # Set this if the metric cannot be estimated from a sample of the items. A partial result then leaves it out.

@@ -94,6 +94,9 @@ class Result:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    # These are for a main metric that is no share. The scores leave out each part of the items in turn.
+    lower_is_better: bool = False
+    resampled: list[float] = field(default_factory=list, repr=False)
 
     @property
     def shown_metric(self) -> str:

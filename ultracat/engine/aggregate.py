@@ -13,7 +13,7 @@ from ultracat.data.arrays import Floats, Ints
 from ultracat.data.requests import TOKEN_COUNTS
 from ultracat.data.results import Estimate, Result
 from ultracat.engine.score_table import COUNTS, ScoreTable
-from ultracat.stats import average, benchmark_stderr, design_effect, jackknife, student_95
+from ultracat.stats import average, benchmark_stderr, design_effect, jackknife, jackknife_error, student_95
 from ultracat.stats.luck import with_luck
 
 
@@ -30,6 +30,7 @@ def results_of(table: ScoreTable, test: TestState) -> list[Result]:
         # Chosen items are no fair sample. Only some selectors can allow for that, and only in a mean.
         if row and len(asked) < len(test.pool) and (isinstance(metric, CorpusMetric) or not test.takes_any_scores):
             continue
+        resampled: list[float] = []
         if not isinstance(metric, CorpusMetric):
             luck = table.luck(test, row)
             expected = functools.partial(_expected, test.for_metric(name) if row else test, scores, luck)
@@ -39,7 +40,7 @@ def results_of(table: ScoreTable, test: TestState) -> list[Result]:
         elif metric.needs_every_item and len(asked) - errors < test.total and results:
             continue
         else:
-            estimate, stderr = _over_corpus(table, metric, table.tallies[name], asked, test.total)
+            estimate, stderr, resampled = _over_corpus(table, metric, table.tallies[name], asked, test.total)
             mean_over = "corpus"
             luck = (stderr or 0.0) if table.sampled[asked].any() else 0.0
         results.append(
@@ -59,6 +60,8 @@ def results_of(table: ScoreTable, test: TestState) -> list[Result]:
                 partial=len(test.pool) < test.total or (test.cut_short and test.selector.exhaustive),
                 complete=answered and not (errors or test.cut_short),
                 percent=getattr(metric, "percent", True),
+                lower_is_better=getattr(metric, "lower_is_better", False),
+                resampled=[] if row or getattr(metric, "percent", True) else resampled,
                 details=_rates(table.flags[name], asked),
                 samples=int(table.samples[asked].sum()),
                 sampling=_sampling(table, asked, metric),
@@ -108,15 +111,15 @@ def _stderr(table: ScoreTable, asked: Ints, scores: Floats, estimate: Estimate, 
 
 def _over_corpus(
     table: ScoreTable, metric: CorpusMetric, tallies: dict[int, Any], asked: Ints, size: int
-) -> tuple[Estimate, float | None]:
-    """Returns a corpus metric's estimate and standard error, for a simple random sample of `size` items.
+) -> tuple[Estimate, float | None, list[float]]:
+    """Returns a corpus metric's estimate, standard error and jackknife, for a simple random sample of `size` items.
 
     If an item has failed, the interval is the metric's whole range.
     """
     least, most = metric.bounds
     known = np.sort(asked[table.finished[asked]])
     if not len(known):
-        return Estimate(least, least, most), None
+        return Estimate(least, least, most), None, []
     rows = [tallies[at] for at in known.tolist()]
     values = np.array(rows, float if all(type(value) in (int, float) for value in rows[0]) else object)
     items = table.items
@@ -127,16 +130,16 @@ def _over_corpus(
 
     score, share = total(np.ones(len(known), bool)), len(known) / size
     noise = jackknife(total, items.clusters[known], metric.resamples)
-    stderr = None if noise is None else noise[0] * math.sqrt(share)
+    stderr = jackknife_error(noise) * math.sqrt(share) if noise else None
     sampled = table.sampled[known].any()
     if share == 1 and not sampled:
-        return Estimate(score, score, score), stderr
+        return Estimate(score, score, score), stderr, noise
     drawn = jackknife(total, known, metric.resamples)
-    if len(known) < len(asked) or drawn is None or not drawn[0] or metric.needs_every_item:
-        return Estimate(score, least, most), stderr
+    if len(known) < len(asked) or not (drawn and jackknife_error(drawn)) or metric.needs_every_item:
+        return Estimate(score, least, most), stderr, noise
     # The luck of one sample cannot be told from the differences between items, so neither shrinks in a full run.
-    half = student_95(drawn[1]) * drawn[0] * math.sqrt(1 if sampled else 1 - share)
-    return Estimate(score, max(least, score - half), min(most, score + half)), stderr
+    half = student_95(len(drawn) - 1) * jackknife_error(drawn) * math.sqrt(1 if sampled else 1 - share)
+    return Estimate(score, max(least, score - half), min(most, score + half)), stderr, noise
 
 
 def average_of(name: str, parts: list[tuple[ScoreTable, TestState, Result]]) -> Result:

@@ -126,6 +126,8 @@ class _Run:
         # Without the configuration, only the prompts themselves show that two runs were alike.
         settings = self._settings(name) if self._config(name) else {"shots": None, "prompts": f"{prompts:x}"}
         task = LoggedTask(name, file, list(samples.values()), metrics, self._reported(name), settings)
+        directions = self.results.get("higher_is_better", {}).get(name) or {}
+        task.losses = {metric for metric, higher in directions.items() if higher is False}
         if size := self.results.get("n-samples", {}).get(name, {}).get("original"):
             task.sizes = {"": int(size)}
         if unlogged := task.reported.keys() - self._values(name)[1].keys():
@@ -165,7 +167,7 @@ class _Run:
         parts = {leaf: self._task(leaf, metrics) for leaf in leaves}
         prefix = f"{name}_" if all(leaf.startswith(f"{name}_") for leaf in leaves) else ""
         first = parts[leaves[0]]
-        group = LoggedTask(name, first.file.parent, [], metrics, reported, {}, average=average)
+        group = LoggedTask(name, first.file.parent, [], metrics, reported, {}, average=average, losses=first.losses)
         for leaf, part in parts.items():
             subject = leaf.removeprefix(prefix)
             group.samples += (replace(one, id=f"{subject}/{one.id}", subject=subject) for one in part.samples)

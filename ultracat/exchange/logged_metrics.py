@@ -36,7 +36,11 @@ class Formula(CorpusMetric):
         return float(tallies.mean())
 
 
-class Perplexity(Formula):
+class Loss(Formula):
+    lower_is_better: ClassVar[bool] = True
+
+
+class Perplexity(Loss):
     bounds: ClassVar[tuple[float, float]] = (1, math.inf)
 
     def logged(self, value: Any) -> list[float]:
@@ -101,6 +105,7 @@ class Overlap(Formula):
 class EditRate(Overlap):
     bounds: ClassVar[tuple[float, float]] = (0, math.inf)
     percent: ClassVar[bool] = False
+    lower_is_better: ClassVar[bool] = True
     unit: ClassVar[float] = 1
 
 
@@ -120,9 +125,11 @@ _OF_SACREBLEU: dict[str, tuple[type[Overlap], str, dict[str, int]]] = {
 }
 
 
-def metric_for(formula: str | None, values: Sequence[Any]) -> Metric:
+def metric_for(formula: str | None, values: Sequence[Any], is_loss: bool = False) -> Metric:
     """Raises ValueError where the values cannot be summed up."""
     if formula != "perplexity" and all(isinstance(value, int | float) for value in values):
+        if is_loss:
+            return Loss()
         return Share() if all(0 <= value <= 1 for value in values) else Formula()
     if formula in _BY_NAME:
         return _BY_NAME[formula]()

@@ -77,6 +77,8 @@ class LoggedTask:
     # The temperature of the tool's requests where its settings name none.
     default_temperature: float = 0.0
     notes: list[str] = field(default_factory=list)
+    # The metrics, without their filters, that the log says are better when lower.
+    losses: set[str] = field(default_factory=set)
 
 
 @dataclass

@@ -83,7 +83,7 @@ class Summary:
         if not sound:
             return "no sample has a score"
         try:
-            metric = metric_for(task.metrics[name], list(counted.values()))
+            metric = metric_for(task.metrics[name], list(counted.values()), name.partition(",")[0] in task.losses)
             result = self._result(name, metric, sound)
             as_the_tool = result if len(sound) == len(counted) else self._result(name, metric, counted)
         except (ValueError, TypeError, ArithmeticError) as error:

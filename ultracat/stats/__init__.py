@@ -1,7 +1,7 @@
 """Intervals and standard errors. Arrays in, numbers out."""
 
 from ultracat.stats.intervals import Z95, average, dispersion, interval_from_variance, sample_interval
-from ultracat.stats.noise import benchmark_stderr, design_effect, jackknife, shares, student_95
+from ultracat.stats.noise import benchmark_stderr, design_effect, jackknife, jackknife_error, shares, student_95
 
 __all__ = [
     "Z95",
@@ -11,6 +11,7 @@ __all__ = [
     "dispersion",
     "interval_from_variance",
     "jackknife",
+    "jackknife_error",
     "sample_interval",
     "shares",
     "student_95",

@@ -48,17 +48,18 @@ def design_effect(scores: Floats, asked: Ints, clusters: Ints, weights: Floats) 
     return float(1 + np.clip(correlation, 0, 1) * together)
 
 
-def jackknife(statistic: Callable[[Bools], float], clusters: Ints, most_parts: int) -> tuple[float, int] | None:
-    """The standard error of any statistic of the chosen items, and its degrees of freedom.
-
-    Each part of the clusters is left out in turn (Kott, 2001).
-    """
+def jackknife(statistic: Callable[[Bools], float], clusters: Ints, most_parts: int) -> list[float]:
+    """The values of any statistic of the chosen items, with each part of the clusters left out in turn (Kott, 2001)."""
     names, cluster = np.unique(clusters, return_inverse=True)
     if (parts := min(most_parts, len(names))) < 2:
-        return None
+        return []
     part = (np.random.default_rng(0).permutation(len(names)) % parts)[cluster]
-    values = [statistic(part != left_out) for left_out in range(parts)]
-    return math.sqrt((parts - 1) * np.var(values)), parts - 1
+    return [statistic(part != left_out) for left_out in range(parts)]
+
+
+def jackknife_error(values: list[float]) -> float:
+    """The standard error that a jackknife's values show. It has one degree of freedom fewer than there are values."""
+    return math.sqrt((len(values) - 1) * np.var(values))
 
 
 def student_95(freedom: int) -> float:

@@ -96,6 +96,7 @@ class Perplexity(CorpusMetric):
     mode: ClassVar[Mode | None] = "likelihood"
     bounds: ClassVar[tuple[float, float]] = (1.0, math.inf)
     percent: ClassVar[bool] = False
+    lower_is_better: ClassVar[bool] = True
 
     per: Literal["item", "word", "byte"] = Field("item", description="Tokens would not compare across models.")
 

@@ -87,6 +87,10 @@ class Aggregated(CorpusMetric):
         return float(np.average(totals, weights=sizes)) if totals else np.nan
 
 
+class Loss(Aggregated):
+    lower_is_better: ClassVar[bool] = True
+
+
 class TaskSet:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -100,9 +104,6 @@ class TaskSet:
         self.docs = {doc.item.question.id: doc for docs in by_task.values() for doc in docs}
         self.by_size = group is None or bool(group.aggregate_metric_list[0].weight_by_size)
         self.metrics = self._metrics(by_task, group)
-        main = next(iter(self.metrics))
-        if tasks[0].higher_is_better().get(main.partition(",")[0]) is False:
-            self.caveats.append(f"A lower {main} is better. To rank runs by it, give `compare` --lower-is-better.")
         configs = ({**vars(task.config), "metadata": None} for task in tasks)
         self.code_digest = f"{stable_hash(*(json.dumps(one, default=_described) for one in configs)):x}"
 
@@ -153,13 +154,15 @@ class TaskSet:
         for label in chosen or labels:
             own = label.partition(",")[0]
             functions = {name: task.aggregation().get(own, mean) for name, task in tasks.items()}
+            is_loss = any(task.higher_is_better().get(own) is False for task in tasks.values())
             is_share = (
                 all(function is mean for function in functions.values())
-                and all(task.higher_is_better().get(own) is not False for task in tasks.values())
                 and all(is_score(values.get(label)) for tried in trials.values() for values in tried)
-                and not (_OTHER_SCALE.search(own) or label in over_corpus)
+                and not (is_loss or _OTHER_SCALE.search(own) or label in over_corpus)
             )
-            metrics[label] = Share() if is_share else Aggregated(label=label, functions=functions)
+            metrics[label] = (
+                Share() if is_share else (Loss if is_loss else Aggregated)(label=label, functions=functions)
+            )
         if chosen:
             return metrics
         # Only a share can guide an adaptive run, so the first of them is the main metric.
