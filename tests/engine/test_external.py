@@ -182,3 +182,16 @@ def test_none_is_told_for_an_item_that_could_not_be_run():
             test.tell(item, score)
     [result] = test.result().results
     assert (result.score, result.items, result.errors, result.complete) == (1, 2, 1, False)
+
+
+@pytest.mark.parametrize(("settings", "ending"), [({}, ""), ({"max_items": 32}, ""), ({}, "; exit 1")])
+def test_a_script_that_prints_only_its_successes_gets_no_score(settings, ending):
+    whole = run(AGENT, out="whole", deterministic=True).results[0].score
+    [result] = run(f"({AGENT}) | grep ': 1}}'{ending}", deterministic=True, **settings).results
+    assert (result.score, result.stderr, result.complete) == (None, None, False)
+    assert 0.2 < result.low <= whole < 0.8 < result.high
+
+
+def test_a_task_that_the_script_says_it_could_not_run_leaves_a_score():
+    lines = [{"id": "a", "score": 1}, {"id": "b", "score": 0}, {"id": "c", "score": None}]
+    assert run(printing(*lines), "abc.csv").results[0].score == 0.5

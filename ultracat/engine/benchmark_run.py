@@ -19,6 +19,7 @@ from ultracat.data.results import Result
 from ultracat.data.selections import Selection, StoredPool
 from ultracat.engine.aggregate import results_of
 from ultracat.engine.config import RunConfig
+from ultracat.engine.external.evaluator import External
 from ultracat.engine.guidance import Guidance, guidance_for
 from ultracat.engine.score_table import ScoreTable
 from ultracat.errors import UserError
@@ -122,6 +123,9 @@ class BenchmarkRun:
         if self.job.protocol.external:
             # A harness gives one score for each item, and no samples.
             results = [replace(result, sampling="") for result in results]
+        if isinstance(self.evaluator, External) and self.evaluator.has_unreported:
+            # The mean of what was printed would be 100% for a script that prints only its successes.
+            results = [replace(one, score=None, stderr=None) if one.errors else one for one in results]
         for result in results:
             result.details.update(self.evaluator.details(result.metric))
             if self.job.changes:

@@ -17,7 +17,7 @@ from ultracat.concurrency import all_or_none
 from ultracat.data.records import ItemError, ItemRecord
 from ultracat.data.results import Estimate
 from ultracat.engine.benchmark_run import BenchmarkRun
-from ultracat.engine.external.evaluator import External
+from ultracat.engine.external.evaluator import External, UnreportedError
 from ultracat.errors import PromptRefusedError, RequestError, TransientError, UserError
 from ultracat.models.budget import Budget, OverBudgetError
 from ultracat.store.run_folder import RunFolder
@@ -181,6 +181,7 @@ class Loop:
                 if benchmark.table.finished[position]:
                     self._withdraw(benchmark, position)
                 errors.append(score)
+                evaluator.has_unreported |= isinstance(score, UnreportedError)
                 self._count_failure(job, item_id, score)
             else:
                 item, outcome = job.items[position], evaluator.outcome(score)

@@ -14,8 +14,8 @@ import time
 from collections.abc import Callable
 
 from ultracat.benchmarks.job import Job
-from ultracat.engine.external.evaluator import Report, checked_score
-from ultracat.errors import RequestError, TransientError, UserError
+from ultracat.engine.external.evaluator import CrashError, Report, UnreportedError, checked_score
+from ultracat.errors import RequestError, UserError
 from ultracat.text.secrets import hidden, secrets_in, without_keys
 
 _POLL_SECONDS = 0.02
@@ -59,13 +59,13 @@ class Command:
             warnings.append(f"{ending} after it had reported on all items of a round")
         if len(scores.missing) == len(ids):
             warnings.append('the command printed no score. Each id needs a line on stdout: {"id": "ID", "score": 1}')
-        elif scores.missing and not process.status:
+        elif scores.missing:
             warnings.append(
                 'an unsolved task must be printed too, as {"id": "ID", "score": 0}. A task without a line is an error '
-                "and does not count as unsolved, so the score may be far too high"
+                "that may hide a failure, so there is no score, and only an interval that allows for both"
             )
         for item in list(scores.missing):
-            kind = TransientError if process.status else RequestError
+            kind = CrashError if process.status else UnreportedError
             report(item, kind(f"{ending}, and printed no score for it"))
         return warnings
 

@@ -11,13 +11,21 @@ from ultracat.components.evaluator import Evaluator
 from ultracat.components.metric import Metric
 from ultracat.data.items import Item
 from ultracat.data.records import Outcome
-from ultracat.errors import RequestError, UserError
+from ultracat.errors import RequestError, TransientError, UserError
 
 # It takes an item's id with its score, or with the reason why it has none. An error withdraws an earlier score.
 Report = Callable[[str, float | RequestError], None]
 # It takes a benchmark and the ids of a round, reports on each of them, and returns warnings for the result.
 # A TransientError says that the harness itself has failed.
 Harness = Callable[[Job, list[str], Report], Awaitable[list[str]]]
+
+
+class UnreportedError(RequestError):
+    """The harness said nothing of an item. It may report only its successes."""
+
+
+class CrashError(UnreportedError, TransientError):
+    """The same, from a harness that ended with a failure."""
 
 
 class External(Evaluator):
@@ -28,6 +36,7 @@ class External(Evaluator):
         # A plain Metric only says that the scores add up to their mean.
         self.metrics = {job.main_metric if job.protocol.external else "score": Metric()}
         self.always_samples = not deterministic
+        self.has_unreported = False
         self._job = job
 
     def outcome(self, score: float) -> Outcome:
