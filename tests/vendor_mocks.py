@@ -31,6 +31,8 @@ class Say:
     # One of: done, cut, blocked, broken, failed.
     end: str = "done"
     pause: float = 0.0
+    # The server first sends this many keep-alive events, at 50 a second.
+    pings: int = 0
 
 
 def need(holds, message):
@@ -236,6 +238,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps({"error": {"message": refusal.message, **refusal.more}}).encode())
             return
         self._start(200, {"Content-Type": "text/event-stream"})
+        ping = {"anthropic": 'event: ping\ndata: {"type": "ping"}', "responses": 'data: {"type": "keepalive"}'}
+        for _ in range(say.pings):
+            self.wfile.write(f"{ping.get(server.api.__name__, 'data: {}')}\n\n".encode())
+            time.sleep(0.02)
         for event in events:
             time.sleep(say.pause)
             name = f"event: {event['type']}\n" if "type" in event else ""

@@ -167,3 +167,27 @@ def test_names_that_would_clash_stay_apart():
     sent = [names.sent(name) for name in [*given, "", "a:b"]]
     assert [names.original(name) for name in sent] == [*given, "", "a:b"]
     assert sent[1] == "a_b" and all(name.isascii() and name.isidentifier() and len(name) <= 64 for name in sent)
+
+
+@pytest.mark.parametrize("ping", [{"type": "ping"}, chunk(role="assistant", content="")])
+def test_pings_that_are_events_do_not_keep_a_request_open_for_ever(server, ping):
+    with pytest.raises(TransientError, match="in time"):
+        generate(server, streamed(*[ping] * 400, chunk(content="a"), *END, pause=0.005), timeout=0.08)
+
+
+def test_a_request_may_wait_in_a_queue_while_another_is_answered(server, monkeypatch):
+    monkeypatch.setattr("ultracat_builtin.backends.remote.stalls._PATIENCE_WITH_PINGS", 1)
+    served = streamed(*[chunk(content="a")] * 60, *END, pause=0.02)
+    queued = streamed(*[b": wait\n\n"] * 60, chunk(content="b"), *END, pause=0.02)
+    server.answer = lambda prompt: queued if prompt == "queued" else served
+
+    async def ask():
+        backend = OpenAI(name="fake", base_url=server.url, timeout=0.5)
+        await backend.open()
+        requests = (GenerationRequest((Message("user", text),), 1000) for text in ("served", "queued"))
+        try:
+            return await asyncio.gather(*map(backend.generate, requests))
+        finally:
+            await backend.close()
+
+    assert [reply.text for reply in asyncio.run(ask())] == ["a" * 60, "b"]

@@ -300,3 +300,13 @@ def test_a_budget_and_a_preview_allow_for_writes_to_the_cache(vendor, capitals):
     preview = ultracat.preview(capitals, model=model)
     assert preview.highest_cost == pytest.approx(1e6 * preview.lowest_cost)
     assert ultracat.run(capitals, model=model, budget=1).budget_reached and not vendor.bodies
+
+
+@slow
+def test_pings_keep_a_request_open_only_so_long(vendor, monkeypatch):
+    monkeypatch.setattr("ultracat_builtin.backends.remote.stalls._PATIENCE_WITH_PINGS", 2)
+    vendor.script = [Say(), Say("Paris, of course it is, as you know", pause=0.3), Say(pings=150)]
+    ask(vendor)
+    assert ask(vendor, timeout=0.9)[0].text.endswith("as you know")
+    with pytest.raises(TransientError, match="no reply in time"):
+        ask(vendor, timeout=0.5)

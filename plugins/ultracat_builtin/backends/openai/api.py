@@ -85,7 +85,7 @@ class Api:
 
     async def _streamed(self, route: str, payload: bytes, advice: Advice) -> dict[str, Any]:
         """Only a finish reason shows that a reply is whole. After it, a broken connection loses only the counts."""
-        stream = Stream()
+        stream = Stream(self.transport.stalls.note_progress)
         try:
             try:
                 if (plain := await self.transport.stream(route, payload, advice, stream.take)) is not None:

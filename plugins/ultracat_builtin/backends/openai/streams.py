@@ -1,6 +1,7 @@
 """Puts the chunks of a streamed reply together, as the reply that the server would have sent whole."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from ultracat import Reply, RequestError, TransientError
@@ -17,7 +18,8 @@ _CHARACTERS_PER_BLOCK = 40
 
 
 class Stream:
-    def __init__(self) -> None:
+    def __init__(self, on_progress: Callable[[], None]) -> None:
+        self._on_progress = on_progress
         self.said_done = False
         self.finish_reason: Any = None
         # The first chunk that reports an error.
@@ -65,8 +67,9 @@ class Stream:
 
     def _add(self, delta: Body) -> None:
         for name, piece in delta.items():
-            if not piece:
+            if not piece or name == "role":
                 continue
+            self._on_progress()
             if name in _TEXTS and isinstance(piece, str):
                 self._texts[name].append(piece)
                 self._characters += len(piece)

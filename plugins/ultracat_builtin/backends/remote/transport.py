@@ -26,11 +26,10 @@ from ultracat import (
     parse_json,
 )
 from ultracat_builtin.backends.remote.body_reader import BodyReader
+from ultracat_builtin.backends.remote.stalls import StallGuard
 
 # Only this much of an error's body is read.
 _MESSAGE_BYTES = 2**16
-# A stream that sends only comments, to show that it is alive, gets this many times the timeout.
-_PATIENCE_WITH_COMMENTS = 10
 _TOO_LONG = re.compile(
     r"context.{0,3}(?:length|window|size|limit)|maximum (?:model|prompt|input|allowed) length|model token limit"
     r"|(?:prompt|input|messages?)(?: is| was| are)?[ _]too[ _]long|too many input tokens|range of input length"
@@ -68,6 +67,7 @@ class Transport:
         bypassed = base.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(base.host or "")
         self._proxy = None if bypassed else urllib.request.getproxies().get(base.scheme)
         self._timeout = timeout
+        self.stalls = StallGuard(timeout)
         self._between_bytes = aiohttp.ClientTimeout(sock_read=timeout, sock_connect=min(timeout, 20))
         whole_reply = aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, 20))
         self._session = aiohttp.ClientSession(
@@ -83,6 +83,7 @@ class Transport:
         """POST the payload, or GET if there is none, and return the reply's JSON."""
         async with self._exchange(route, payload, advice) as response:
             content = await self._bodies.whole(response.content)
+        self.stalls.note_progress()
         return self._json(content)
 
     async def stream(self, route: str, payload: bytes, advice: Advice, take: Callable[[Any], None]) -> Any:
@@ -90,7 +91,7 @@ class Transport:
 
         If the server sends plain JSON instead, that is returned.
         """
-        async with self._exchange(route, payload, advice, self._between_bytes) as response:
+        async with self.stalls.watching(), self._exchange(route, payload, advice, self._between_bytes) as response:
             if response.content_type == "text/event-stream":
                 await self._read_events(response.content, take)
                 return None
@@ -104,17 +105,12 @@ class Transport:
         return None
 
     async def _read_events(self, stream: aiohttp.StreamReader, take: Callable[[Any], None]) -> None:
-        last_event = time.monotonic()
         async for line in self._bodies.lines(stream):
-            if not line or not (data := _data_in(line)):
-                if time.monotonic() - last_event > _PATIENCE_WITH_COMMENTS * self._timeout:
-                    raise TimeoutError
-            elif data == b"[DONE]":
+            if (data := _data_in(line)) == b"[DONE]":
                 take(DONE)
                 break
-            else:
+            if data:
                 take(self._json(data))
-                last_event = time.monotonic()
         if not stream.is_eof():
             # The connection can be used again only if the reply has ended.
             with contextlib.suppress(TimeoutError):

@@ -107,6 +107,7 @@ class Anthropic(Vendor):
                     if event.type == "content_block_start":
                         blocks[event.index] = defaultdict(str, _fields_of(event.content_block))
                     elif event.type == "content_block_delta":
+                        self._stalls.note_progress()
                         for name in ("text", "thinking", "signature", "partial_json"):
                             blocks[event.index][name] += getattr(event.delta, name, None) or ""
                     elif event.type == "message_start":

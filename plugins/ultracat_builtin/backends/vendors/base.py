@@ -27,6 +27,7 @@ from ultracat import (
     until_stop,
 )
 from ultracat_builtin.backends.remote.hosted import Hosted
+from ultracat_builtin.backends.remote.stalls import StallGuard
 from ultracat_builtin.backends.remote.tool_names import ToolNames
 
 if TYPE_CHECKING:
@@ -100,6 +101,7 @@ class Vendor(Hosted):
 
     _connection: "Connection | None" = PrivateAttr(None)
     _pacers: "tuple[Pacer, Pacer]" = PrivateAttr()
+    _stalls: StallGuard = PrivateAttr()
     _sdk: Any = PrivateAttr(None)
     _refused: set[str] = PrivateAttr(default_factory=set)
     _cap: int = PrivateAttr(2 * OPEN_ENDED)
@@ -116,12 +118,13 @@ class Vendor(Hosted):
 
     @abstractmethod
     async def _stream(self, arguments: Json, draft: Draft) -> None:
-        """Makes the call, and fills the draft as the reply arrives."""
+        """Makes the call, and fills the draft as the reply arrives. It tells `_stalls` of each new piece."""
 
     async def open(self) -> ModelInfo:
         from ultracat_builtin.backends.openai.api import Pacer
 
         self._pacers = Pacer(self.requests_per_minute), Pacer(self.tokens_per_minute)
+        self._stalls = StallGuard(self.timeout)
         try:
             from ultracat_builtin.backends.vendors.connection import Connection
 
@@ -248,7 +251,8 @@ class Vendor(Hosted):
         await requests.spend(1)
         draft = Draft()
         try:
-            await self._stream(arguments, draft)
+            async with self._stalls.watching():
+                await self._stream(arguments, draft)
             if draft.cut_off is None:
                 raise TransientError("the stream ended before the reply did")
         # The SDKs check little of what arrives, so a malformed stream may raise anything.

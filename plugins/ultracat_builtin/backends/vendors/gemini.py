@@ -109,6 +109,8 @@ class Gemini(Vendor):
                     raise PromptRefusedError(f"the server's content filter refused the prompt ({blocked.value})")
                 for candidate in (chunk.candidates or ())[:1]:
                     for part in getattr(candidate.content, "parts", None) or ():
+                        if part.text or part.function_call:
+                            self._stalls.note_progress()
                         _add(part, draft, len(arguments["contents"]))
                     if candidate.finish_reason:
                         reason, detail = candidate.finish_reason.value, candidate.finish_message

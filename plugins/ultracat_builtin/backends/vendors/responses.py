@@ -89,6 +89,7 @@ class Responses(Vendor):
             async for event in events:
                 if event.type == "response.output_item.done":
                     items.append(event.item)
+                    self._stalls.note_progress()
                 elif event.type in ("response.completed", "response.incomplete", "response.failed"):
                     response = event.response
                 elif event.type == "error":
@@ -96,6 +97,7 @@ class Responses(Vendor):
                 elif event.type.endswith(".delta"):
                     # This only tells what a broken stream has cost.
                     draft.text += event.delta
+                    self._stalls.note_progress()
         if response is None:
             return
         if usage := response.usage:
