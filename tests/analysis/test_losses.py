@@ -20,7 +20,14 @@ def imported(name, metric, values, score):
     """Imports the log that lm-eval would write for these values."""
     Path(name).mkdir()
     rows = (
-        {"doc_id": at, "doc": {"q": at}, "target": "x", "arguments": {}, "resps": [["x"]], "filtered_resps": ["x"]}
+        {
+            "doc_id": at,
+            "doc": {"q": at},
+            "target": "x",
+            "arguments": [["q", {}]],
+            "resps": [["x"]],
+            "filtered_resps": ["x"],
+        }
         | {"filter": "none", "metrics": [metric], metric: value, "doc_hash": f"{at:x}"}
         for at, value in enumerate(values)
     )

@@ -125,6 +125,6 @@ def test_the_users_own_judge_works_in_a_moved_folder_and_from_elsewhere(monkeypa
         assert score().results[0].score == first == 1
         Path("elsewhere").mkdir()
         monkeypatch.chdir("elsewhere")
-        assert ultracat.score("../own", progress=False).results[0].score == 1
         with pytest.raises(UserError, match=REFUSED):
             ultracat.score("../run", progress=False)
+        assert ultracat.score("../own", progress=False).results[0].score == 1

@@ -71,7 +71,12 @@ def test_other_output_is_passed_on_and_is_no_score(capfd):
 def test_a_faulty_score_is_an_error_and_is_asked_again(given):
     good = [{"id": "a", "score": 1}, {"id": "c", "score": 1}]
     [result] = run(printing(*({"id": "b", "score": one} for one in given), *good), "abc.csv").results
-    assert (result.score, result.errors, result.complete, scores()) == (1, 1, False, {"a": 1, "c": 1})
+    assert (result.score, result.errors, result.complete, scores()) == (
+        1 if given else None,
+        1,
+        False,
+        {"a": 1, "c": 1},
+    )
     assert run(printing({"id": "a", "score": 0}, {"id": "b", "score": 0}), "abc.csv").complete
     assert scores() == {"a": 1, "b": 0, "c": 1}
 

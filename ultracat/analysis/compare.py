@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from pydantic import Field, field_validator
 
-from ultracat.adaptive.state import LOG_SELECTOR
-from ultracat.analysis.contrasts import Contrast, contrast, mismatches
+from ultracat.analysis.contrasts import Contrast, Pair, contrast, mismatches
+from ultracat.analysis.lost_items import describe_lost_items, lost_item_notes
 from ultracat.analysis.requirements import Requirement, at_least, no_worse
-from ultracat.analysis.runs import RunResult, StoredBenchmark, StoredRun, load_runs, suite_results
+from ultracat.analysis.runs import RunResult, StoredRun, load_runs, suite_results
 from ultracat.components.options import Options, validate
 from ultracat.data.results import Result
 from ultracat.errors import UserError, unknown
@@ -21,7 +20,6 @@ from ultracat.result_warnings import warn_of
 from ultracat.stats.differences import holm, mean_difference
 from ultracat.store.run_finder import runs_in
 from ultracat.store.run_reader import RESULTS
-from ultracat.text.figures import interval
 
 LEVEL = 0.05
 MAX_RUNS = 100
@@ -51,41 +49,6 @@ class CompareConfig(Options):
     @property
     def has_baseline(self) -> bool:
         return self.fail_if_worse is not None or self.require_no_worse is not None
-
-
-@dataclass(frozen=True)
-class Pair:
-    """`difference` is b minus a. The 95% interval is for this pair alone; `p` is corrected for all pairs."""
-
-    a: str
-    b: str
-    benchmark: str
-    difference: float
-    low: float
-    high: float
-    p: float
-    p_uncorrected: float
-    # The run that is ahead, where `p` is below 0.05 and the metric has a known direction.
-    better: str | None
-    metric: str
-    percent: bool
-    # "paired", "unpaired", or "suite" for a mean of other pairs.
-    method: str
-    complete: bool
-    # How the two measurements differ, where that was allowed.
-    mismatches: list[str]
-    # How many items both answered, and the ids of those on which b scored higher and lower than a.
-    shared: int
-    gained: list[str]
-    lost: list[str]
-    # The truncated, unparsed and failed items of either run, where they could account for the difference.
-    lost_items: list[str] = field(default_factory=list)
-
-    def shown(self) -> list[str]:
-        """Returns the difference, its interval and p as text."""
-        unit = 1 if self.percent else 0.01
-        p = "<0.001" if self.p < 0.001 else f"{self.p:.3f}"
-        return [f"{100 * self.difference * unit:+.2f}", interval(self.low * unit, self.high * unit), p]
 
 
 @dataclass(frozen=True)
@@ -250,7 +213,7 @@ def _partial_log_warnings(headings: dict[str, list[RunResult]], matches: list[_M
         (one.heading, side.run.name) for one in matches if one.contrast.method == "paired" for side in (one.a, one.b)
     }
     for heading, entries in headings.items():
-        for log in (one for one in entries if one.result.selector == LOG_SELECTOR or one.benchmark.partial_file):
+        for log in (one for one in entries if one.benchmark.arbitrary_part):
             are = "may be" if log.benchmark.partial_file else "are"
             note = f"Warning: the {log.result.items:,} items of {heading} that {log.name} answered"
             note += f" {are} no random sample."
@@ -335,51 +298,8 @@ def _pair(match: _Match, p: float, config: CompareConfig) -> Pair:
         shared=found.shared,
         gained=found.gained,
         lost=found.lost,
-        lost_items=_lost_items(match, p < LEVEL) if a.result.percent and lead else [],
+        lost_items=describe_lost_items(a, b, difference, p < LEVEL) if a.result.percent and lead else [],
     )
-
-
-def _lost_items(match: _Match, significant: bool) -> list[str]:
-    """Describes the items without a graded answer, if other scores on them could close the gap or leave a tie."""
-    difference = match.contrast.difference
-    behind, ahead = (match.a, match.b) if difference.value > 0 else (match.b, match.a)
-    counts = [(behind, kind, getattr(behind.result, kind)) for kind in ("truncated", "unparsed")]
-    counts += [(side, "failed", side.result.errors) for side in (behind, ahead)]
-    room = np.mean([_unread_share(one) + _failed_share(one) * (1 - (one.result.score or 0)) for one in behind.parts])
-    room += np.mean([_failed_share(one) * (one.result.score or 0) for one in ahead.parts])
-    gap = min(abs(difference.low), abs(difference.high)) if significant else abs(difference.value)
-    if room < gap - 1e-9:
-        return []
-    return [f"{count:,} {kind} of {side.name}" for side, kind, count in counts if count]
-
-
-def _unread_share(benchmark: StoredBenchmark) -> float:
-    """Returns by how much the score would rise if every truncated or unparsed reply were right."""
-    result, unread = benchmark.result, benchmark.truncated | benchmark.unparsed
-    if not unread.any():
-        return 0.0
-    share = float(np.average(np.where(unread, 1 - np.nan_to_num(benchmark.scores), 0), weights=benchmark.weights))
-    if result.sampling.startswith("avg") and result.average == "items":
-        # The item's other samples were read, and may be plainly wrong.
-        return min(share, (result.truncated_samples + result.unparsed_samples) / result.samples)
-    return share
-
-
-def _failed_share(benchmark: StoredBenchmark) -> float:
-    return benchmark.result.errors / (benchmark.result.items + benchmark.result.errors)
-
-
-def lost_item_notes(pairs: Sequence[Pair]) -> Iterator[str]:
-    """Gives one note for all the pairs in which a run trails with the same items lost."""
-    leaders: dict[tuple[str, str, str], list[str]] = {}
-    for pair in (pair for pair in pairs if pair.lost_items):
-        behind, ahead = (pair.a, pair.b) if pair.difference > 0 else (pair.b, pair.a)
-        leaders.setdefault((pair.benchmark, behind, ", ".join(pair.lost_items)), []).append(ahead)
-    for (benchmark, behind, items), names in leaders.items():
-        yield (
-            f"On {benchmark}, items without a graded answer could account for {behind} scoring below "
-            f"{', '.join(names)}: {items}."
-        )
 
 
 def _ranking(heading: str, entries: list[RunResult], pairs: list[Pair], config: CompareConfig) -> list[Place]:

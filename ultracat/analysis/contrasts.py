@@ -15,6 +15,7 @@ from ultracat.data.results import Estimate, Result
 from ultracat.stats import Z95, jackknife_error, shares
 from ultracat.stats.differences import Difference, Overlap, paired, unpaired
 from ultracat.store.manifest import PROMPT_FIELDS, differences, protocol_defaults
+from ultracat.text.figures import interval
 
 _STRATIFIED = "stratified"
 # Under these selectors, the items of one subject all have the same chance of being asked.
@@ -34,6 +35,41 @@ class Contrast:
     shared: int = 0
     gained: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`difference` is b minus a. The 95% interval is for this pair alone; `p` is corrected for all pairs."""
+
+    a: str
+    b: str
+    benchmark: str
+    difference: float
+    low: float
+    high: float
+    p: float
+    p_uncorrected: float
+    # The run that is ahead, where `p` is below 0.05 and the metric has a known direction.
+    better: str | None
+    metric: str
+    percent: bool
+    # "paired", "unpaired", or "suite" for a mean of other pairs.
+    method: str
+    complete: bool
+    # How the two measurements differ, where that was allowed.
+    mismatches: list[str]
+    # How many items both answered, and the ids of those on which b scored higher and lower than a.
+    shared: int
+    gained: list[str]
+    lost: list[str]
+    # The truncated, unparsed and failed items of either run, where they could account for the difference.
+    lost_items: list[str] = field(default_factory=list)
+
+    def shown(self) -> list[str]:
+        """Returns the difference, its interval and p as text."""
+        unit = 1 if self.percent else 0.01
+        p = "<0.001" if self.p < 0.001 else f"{self.p:.3f}"
+        return [f"{100 * self.difference * unit:+.2f}", interval(self.low * unit, self.high * unit), p]
 
 
 def mismatches(run_a: StoredRun, a: StoredBenchmark, run_b: StoredRun, b: StoredBenchmark) -> list[str]:
@@ -133,13 +169,13 @@ def _of_jackknives(a: StoredBenchmark, b: StoredBenchmark) -> Difference | None:
     if not (alike and first.resampled) or first.errors or second.errors:
         return None
     gap = (second.score or 0.0) - (first.score or 0.0)
-    error = jackknife_error(np.subtract(second.resampled, first.resampled, dtype=float).tolist())
-    return Difference(gap, gap, gap, error, error, len(first.resampled) - 1) if math.isfinite(error) else None
+    error = jackknife_error(np.subtract(second.resampled, first.resampled).tolist())
+    return Difference(gap, gap, gap, error, error, len(first.resampled) - 1)
 
 
 def _selector(run: StoredRun, benchmark: StoredBenchmark) -> str:
     """Returns the name of the selector that chose the items, which the default hands to another."""
-    if benchmark.partial_file:
+    if benchmark.arbitrary_part:
         return LOG_SELECTOR
     method = run.reader.method(benchmark.key) if benchmark.result.selector == ADAPTIVE_SELECTOR else None
     name = (method.delegate if method else None) or benchmark.result.selector

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ultracat.adaptive.state import LOG_SELECTOR
 from ultracat.analysis.runs import RunResult
 from ultracat.errors import UserError
 
@@ -77,7 +76,7 @@ def _least_difference(baseline: RunResult, later: RunResult, low: float) -> floa
     if all(part.whole for part in parts):
         # `low` counts the benchmark's own noise, which no run can reduce. With it, identical runs would fail.
         return max(low, from_intervals)
-    if any(part.result.selector == LOG_SELECTOR or part.partial_file for part in parts):
+    if any(part.arbitrary_part for part in parts):
         # A paired difference on a log's first rows says nothing about the other items.
         return from_intervals
     return low

@@ -55,6 +55,11 @@ class StoredBenchmark:
         return self.result.benchmark
 
     @property
+    def arbitrary_part(self) -> bool:
+        """The items are those that a log or a file happens to hold, so they do not speak for the others."""
+        return self.partial_file or self.result.selector == LOG_SELECTOR
+
+    @property
     def whole(self) -> bool:
         """Every item of the benchmark was asked, though some may have failed."""
         return self.result.items + self.result.errors == self.result.total

@@ -94,8 +94,9 @@ class Result:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
-    # These are for a main metric that is no share. The scores leave out each part of the items in turn.
+    # True where a metric that is no share is known to be better when lower.
     lower_is_better: bool = False
+    # If such a metric is the main one, its scores without each part of the items in turn. `compare` pairs them.
     resampled: list[float] = field(default_factory=list, repr=False)
 
     @property

@@ -7,7 +7,8 @@ from ultracat.text.figures import flags, interval, percent
 from ultracat.text.plurals import counted
 
 if TYPE_CHECKING:
-    from ultracat.analysis.compare import Comparison, Pair, Place
+    from ultracat.analysis.compare import Comparison, Place
+    from ultracat.analysis.contrasts import Pair
     from ultracat.analysis.requirements import Requirement
     from ultracat.data.duels import Duel
 

@@ -30,6 +30,7 @@ def results_of(table: ScoreTable, test: TestState) -> list[Result]:
         # Chosen items are no fair sample. Only some selectors can allow for that, and only in a mean.
         if row and len(asked) < len(test.pool) and (isinstance(metric, CorpusMetric) or not test.takes_any_scores):
             continue
+        percent = getattr(metric, "percent", True)
         resampled: list[float] = []
         if not isinstance(metric, CorpusMetric):
             luck = table.luck(test, row)
@@ -59,9 +60,9 @@ def results_of(table: ScoreTable, test: TestState) -> list[Result]:
                 selector=test.name,
                 partial=len(test.pool) < test.total or (test.cut_short and test.selector.exhaustive),
                 complete=answered and not (errors or test.cut_short),
-                percent=getattr(metric, "percent", True),
+                percent=percent,
                 lower_is_better=getattr(metric, "lower_is_better", False),
-                resampled=[] if row or getattr(metric, "percent", True) else resampled,
+                resampled=resampled if not (row or percent) and np.isfinite(resampled).all() else [],
                 details=_rates(table.flags[name], asked),
                 samples=int(table.samples[asked].sum()),
                 sampling=_sampling(table, asked, metric),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ultracat.benchmarks.job import Job
+from ultracat.benchmarks.turns import with_history, with_transcripts
 from ultracat.components.benchmark import Protocol
 from ultracat.components.building import build_template
 from ultracat.components.template import Template
@@ -18,7 +19,6 @@ from ultracat.data.requests import (
     Task,
     images_of,
 )
-from ultracat.engine.history import with_history, with_transcripts
 from ultracat.errors import UserError
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ultracat.data.arrays import Bools, Floats, Ints
+from ultracat.stats import cautious_variance, race_order
 
 # Added to each predicted variance, so that no item's chance of being drawn is tiny.
 _VARIANCE_FLOOR = 0.01
@@ -15,9 +16,9 @@ _NEWTON_STEPS = 30
 
 
 class Measurement(NamedTuple):
-    """An unbiased estimate of the benchmark score."""
+    """An unbiased estimate of how far the predictions fall short of the benchmark score."""
 
-    score: float
+    shortfall: float
     variance: float
 
 
@@ -27,9 +28,8 @@ class FollowUp:
     def __init__(self, weights: Floats, predicted: Floats, seed: int) -> None:
         self._sizes = weights * np.sqrt(predicted * (1 - predicted) + _VARIANCE_FLOOR)
         members = np.flatnonzero(self._sizes)
-        # An exponential race is a draw without replacement, in proportion to size.
-        clocks = np.random.default_rng([seed, 1]).exponential(size=len(members)) / self._sizes[members]
-        self._order = members[np.argsort(clocks)]
+        clocks = np.random.default_rng([seed, 1]).exponential(size=len(members))
+        self._order = members[race_order(self._sizes[members], clocks)]
 
     def holds(self, items: Ints) -> Bools:
         return np.asarray(self._sizes[items] > 0)
@@ -46,9 +46,8 @@ class FollowUp:
         residuals = scores - guesses
         factors = (1 - chances) * np.square(stands_for)
         seen = float(factors @ np.square(residuals - np.average(residuals, weights=stands_for)))
-        # A few answers can miss rare surprises, so a low observed variance is raised halfway to the predicted one.
         expected = float(factors @ (guesses * (1 - guesses) + _VARIANCE_FLOOR))
-        return Measurement(float(stands_for @ residuals), max(seen, (seen + expected) / 2, 1e-12))
+        return Measurement(float(stands_for @ residuals), max(cautious_variance(seen, expected), 1e-12))
 
     def _chances(self, count: int) -> Floats:
         """Returns each item's chance of being among the first `count`, from the time that the race then takes."""

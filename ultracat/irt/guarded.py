@@ -63,7 +63,7 @@ class GuardedBelief(Belief):
         error = follow_up.error_of(likely @ forecast.chances, self.item_weights, drawn, scores)
         centres = predicted_score + self.stretch * (forecast.scores - predicted_score)
         doubts = np.square(self.stretch * forecast.deviations)
-        gaps, totals = predicted_score + error.score - centres, doubts + error.variance
+        gaps, totals = predicted_score + error.shortfall - centres, doubts + error.variance
         surprises = np.square(gaps) / totals + np.log(totals)
         weights = forecast.weights * np.exp((surprises.min() - surprises) / 2)
         gains = doubts / totals
@@ -72,7 +72,7 @@ class GuardedBelief(Belief):
     def _interval(self, weights: Floats, centres: Floats, deviations: Floats) -> Estimate:
         floors, slips = (self.prior.lapses[self.forecast.live] > 0).T
         [low] = quantiles(weights * np.where(slips, _SUSPICION, 1), centres, deviations, [0.025])
-        [middle] = quantiles(weights * np.where(floors | slips, _DOUBT_OF_LAPSES, 1), centres, deviations, [0.5])
+        [middle] = quantiles(self._doubting_lapses(weights), centres, deviations, [0.5])
         [high] = quantiles(weights * np.where(floors, _SUSPICION, 1), centres, deviations, [0.975])
         return Estimate(middle, min(low, middle), max(high, middle))
 
@@ -102,6 +102,8 @@ class GuardedBelief(Belief):
         return floor, slip
 
     def _likely_weights(self) -> Floats:
-        lapsing = self.prior.lapses[self.forecast.live].any(1)
-        weights = self.forecast.weights * np.where(lapsing, _DOUBT_OF_LAPSES, 1)
+        weights = self._doubting_lapses(self.forecast.weights)
         return np.asarray(weights / weights.sum())
+
+    def _doubting_lapses(self, weights: Floats) -> Floats:
+        return weights * np.where(self.prior.lapses[self.forecast.live].any(1), _DOUBT_OF_LAPSES, 1)

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ultracat.analysis.compare import LEVEL, Comparison, Pair, compare_runs
-from ultracat.analysis.contrasts import mismatches
+from ultracat.analysis.compare import LEVEL, Comparison, compare_runs
+from ultracat.analysis.contrasts import Pair, mismatches
 from ultracat.analysis.runs import RunResult, StoredRun, suite_results
 from ultracat.store.manifest import differences
 from ultracat.text.figures import flags

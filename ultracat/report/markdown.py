@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ultracat.analysis.compare import Pair
+from ultracat.analysis.contrasts import Pair
 from ultracat.analysis.overview import MEANING, overview
 from ultracat.analysis.runs import StoredRun
 from ultracat.report.leaderboards import comparison_of, leaderboards_of, verdict_of

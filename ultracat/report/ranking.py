@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from ultracat.adaptive.state import LOG_SELECTOR
-from ultracat.analysis.compare import Comparison, Pair, Place, lost_item_notes
+from ultracat.analysis.compare import Comparison, Place
+from ultracat.analysis.contrasts import Pair
+from ultracat.analysis.lost_items import lost_item_notes
 from ultracat.analysis.runs import RunResult
 from ultracat.components.backend import Price
 from ultracat.data.results import Result

@@ -6,7 +6,7 @@ import numpy as np
 
 from ultracat import Draws, Estimate, Floats, Ints, ItemTest, Pool, Selector, UserError
 from ultracat.irt import Belief, most_telling, prior_for
-from ultracat.stats import interval_from_variance
+from ultracat.stats import cautious_variance, interval_from_variance, race_order
 
 # Added to each predicted variance, so that no item's chance of being drawn is tiny.
 _VARIANCE_FLOOR = 0.02
@@ -89,10 +89,9 @@ class _SampledTest(BankTest):
         weights = np.where(belief.open_weights > 0, self.pool.weights, 0)
         predicted = belief.forecast.weights @ belief.forecast.chances
         sizes = weights * np.sqrt(predicted * (1 - predicted) + _VARIANCE_FLOOR)
-        # An exponential race is a draw without replacement, in proportion to size.
         clocks = np.random.default_rng([self._seed, len(asked)]).exponential(size=len(sizes))
         open_items = np.flatnonzero(sizes)
-        chosen = open_items[np.argsort(clocks[open_items] / sizes[open_items])[:count]]
+        chosen = open_items[race_order(sizes[open_items], clocks[open_items])[:count]]
 
         def remaining(values: Floats) -> Floats:
             return np.asarray(values.sum() - np.cumsum(values[chosen]) + values[chosen])
@@ -119,8 +118,7 @@ class _SampledTest(BankTest):
         shares /= shares.sum()
         score = float(shares @ estimates)
         seen = float(np.square(shares) @ np.square(estimates - score))
-        # A few answers can miss rare surprises, so a low observed variance is raised halfway to the predicted one.
-        variance = max(seen, (seen + float(np.square(shares) @ expected)) / 2)
+        variance = cautious_variance(seen, float(np.square(shares) @ expected))
         return interval_from_variance(min(1.0, max(0.0, score)), variance, len(asked), len(self.pool))
 
     def details(self, asked: Ints, scores: Floats) -> dict[str, Any]:

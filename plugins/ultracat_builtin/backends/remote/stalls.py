@@ -24,6 +24,7 @@ class StallGuard:
     @contextlib.asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal timer

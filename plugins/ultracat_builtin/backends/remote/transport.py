@@ -106,11 +106,12 @@ class Transport:
 
     async def _read_events(self, stream: aiohttp.StreamReader, take: Callable[[Any], None]) -> None:
         async for line in self._bodies.lines(stream):
-            if (data := _data_in(line)) == b"[DONE]":
+            if not line or not (data := _data_in(line)):
+                continue
+            if data == b"[DONE]":
                 take(DONE)
                 break
-            if data:
-                take(self._json(data))
+            take(self._json(data))
         if not stream.is_eof():
             # The connection can be used again only if the reply has ended.
             with contextlib.suppress(TimeoutError):

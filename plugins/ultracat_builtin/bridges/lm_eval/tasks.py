@@ -160,9 +160,8 @@ class TaskSet:
                 and all(is_score(values.get(label)) for tried in trials.values() for values in tried)
                 and not (is_loss or _OTHER_SCALE.search(own) or label in over_corpus)
             )
-            metrics[label] = (
-                Share() if is_share else (Loss if is_loss else Aggregated)(label=label, functions=functions)
-            )
+            kind = Loss if is_loss else Aggregated
+            metrics[label] = Share() if is_share else kind(label=label, functions=functions)
         if chosen:
             return metrics
         # Only a share can guide an adaptive run, so the first of them is the main metric.
