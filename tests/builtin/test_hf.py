@@ -40,10 +40,10 @@ ARCHITECTURES = {
     "mistral": ({**HEADS, "sliding_window": 20}, True),
     "gemma3_text": ({**HEADS, "sliding_window": 20, "layer_types": ["sliding_attention", "full_attention"]}, True),
     "mixtral": ({**HEADS, "num_local_experts": 4}, True),
-    "gemma2": ({**HEADS, "sliding_window": 20}, False),
+    "gemma2": ({**HEADS, "sliding_window": 20}, True),
     "bloom": ({**SMALL, "n_head": 4}, False),
     "mamba": (SMALL, False),
-    "lfm2": ({**HEADS, "layer_types": ["conv", "full_attention"]}, False),
+    "lfm2": ({**HEADS, "layer_types": ["conv", "full_attention"]}, True),
 }
 
 
@@ -142,7 +142,7 @@ def test_real_generation_and_chat():
 def test_architectures(kind):
     model = tiny(kind)
     prompts = [*PROMPTS, "Hi", PROMPTS[0]]
-    lengths = [9, 2, 70, 1, 30, 5] if ARCHITECTURES[kind][1] else [3] * 6
+    lengths = [9, 2, 70, 1, 30, 5] if ARCHITECTURES[kind][1] else [3, 2, 6, 1, 3, 5]
     generations = [GenerationRequest(prompt, length) for prompt, length in zip(prompts, lengths, strict=True)]
     likelihoods = [LikelihoodRequest(prompt, OPTIONS) for prompt in prompts[2:5]]
     replies, runtime = ask("model", generations, likelihoods, batch_size=3, batch_tokens=150)

@@ -12,6 +12,8 @@ from tiny_models import VARIANTS, ours, own_logprobs, own_replies, tiny, tokeniz
 from ultracat import GenerationRequest, Message, UserError
 from ultracat_builtin.backends.hf import probes
 from ultracat_builtin.backends.hf.backend import HuggingFace
+from ultracat_builtin.backends.hf.budget import Budget
+from ultracat_builtin.backends.hf.packing import PackedModel
 from ultracat_builtin.backends.hf.prefill import Prefiller
 from ultracat_builtin.backends.local.tokenized import StopChecker, TokenizedGeneration
 
@@ -25,6 +27,15 @@ def variant(name):
     ("name", "limit"),
     [
         ("qwen2_moe", np.inf),
+        ("low soft cap", np.inf),
+        ("gpt_oss", np.inf),
+        ("qwen3_5_text", np.inf),
+        ("falcon_h1", np.inf),
+        ("mamba2", np.inf),
+        # Its scan forgets the state when it is given several tokens, so it cannot go on from a prefix.
+        ("jamba", 0),
+        # Its `generate` goes wrong in a batch, so it must get one prompt at a time.
+        ("rwkv", 0),
         ("moshi", 24),
         ("long rope", 24),
         ("long rope on some layers", 24),
@@ -48,11 +59,11 @@ def test_a_model_that_reads_ahead_is_refused(name, dtype):
 @torch.no_grad()
 def test_a_slight_mixing_of_tokens_is_found_in_half_precision():
     model = tiny("llama", initializer_range=0.02).bfloat16()
-    assert probes.packable_length(Prefiller(model, 64))
+    assert probes.packable_length(Prefiller(PackedModel(model), Budget(64, 8, 2**30)))
     model.model.layers[0].input_layernorm.register_forward_hook(
         lambda _, __, states: states + 0.2 * torch.nn.functional.pad(states, (0, 0, 1, -1))
     )
-    assert not probes.packable_length(Prefiller(model, 64))
+    assert not probes.packable_length(Prefiller(PackedModel(model), Budget(64, 8, 2**30)))
 
 
 def test_a_soft_cap_is_applied_whichever_attention_was_loaded(monkeypatch):

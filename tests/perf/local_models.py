@@ -11,11 +11,12 @@ import random
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unittest import mock
 
 from measure import ULTRACAT, command, table
+from random_models import FAMILIES, saved
 
 BASE, CHAT, SECOND = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"
 
@@ -55,7 +56,55 @@ ROWS = {
         model=SECOND,
         stop=["\n"],
     ),
+    "sampled": Row(
+        "GSM8K, 5 shots, 4 items of 8 samples at top_p 0.95, 96 new tokens",
+        "gsm8k:few-shot",
+        {"limit": 4, "samples": 8, "temperature": 0.8, "top_p": 0.95, "max_tokens": 96},
+        4,
+        [32],
+        3,
+        stop=["Question:"],
+    ),
+    "sampled-chat": Row(
+        "The same in a chat with no shots",
+        "gsm8k:chat",
+        {"limit": 4, "samples": 8, "temperature": 0.8, "top_p": 0.95, "max_tokens": 96},
+        4,
+        [32],
+        3,
+        CHAT,
+    ),
+    "replies": Row(
+        "16 replies of 2,000 tokens, Llama",
+        "gsm8k:few-shot",
+        {"shots": 0, "limit": 16, "max_tokens": 2000},
+        16,
+        [16],
+        2,
+        "Llama",
+    ),
 }
+for family in list(FAMILIES)[1:]:
+    target = 4 if family in ("Qwen3.5", "LFM2", "Gemma 2", "gpt-oss") else 1
+    ROWS[f"gsm8k-{FAMILIES[family][0]}"] = Row(
+        f"GSM8K, 5 shots, 48 new tokens, {family}",
+        "gsm8k:few-shot",
+        {"limit": 16, "max_tokens": 48},
+        16,
+        [4, 32],
+        target,
+        family,
+        ["Question:"],
+    )
+    ROWS[f"mmlu-{FAMILIES[family][0]}"] = Row(
+        f"MMLU, 5 shots, {family}",
+        "mmlu:few-shot",
+        {"subjects": ["anatomy"], "limit": 24},
+        24,
+        [4, 32],
+        5 if target > 1 else 1,
+        family,
+    )
 
 
 @dataclass
@@ -69,10 +118,10 @@ class Probe:
 @contextlib.contextmanager
 def probed():
     """Times the loading and the model's passes, and notes what was scored."""
-    from ultracat_builtin.backends.hf import prefill
     from ultracat_builtin.backends.hf.engine import HuggingFaceEngine
+    from ultracat_builtin.backends.hf.packing import PackedModel
 
-    probe, forward, score, start = Probe(), prefill.forward, HuggingFaceEngine.score, HuggingFaceEngine._start
+    probe, forward, score, start = Probe(), PackedModel.forward, HuggingFaceEngine.score, HuggingFaceEngine._start
 
     def timed_forward(model, tokens, *rest):
         started = time.perf_counter()
@@ -92,7 +141,7 @@ def probed():
         return await score(self, work)
 
     with (
-        mock.patch.object(prefill, "forward", timed_forward),
+        mock.patch.object(PackedModel, "forward", timed_forward),
         mock.patch.multiple(HuggingFaceEngine, score=noted_score, _start=timed_start),
     ):
         yield probe
@@ -112,7 +161,7 @@ def ours(row, machine, out):
         ultracat.run(row.benchmark, **settings, out=out)
     wall = time.perf_counter() - started[0] - probe.loading
     items = sorted(ultracat.read_jsonl(out / "items.jsonl"), key=lambda item: item["id"])
-    if not probe.sequences:
+    if not (probe.sequences and probe.tokens):
         return wall / len(items), items, ["", ""]
     fewest = len(PrefixTree([tokens[:-1] for tokens in probe.sequences], [0] * len(probe.sequences)))
     return wall / len(items), items, [f"{probe.tokens / fewest:.3f}", f"{probe.computing / wall:.0%}"]
@@ -123,12 +172,15 @@ def theirs(peer, process, row, machine, items):
     sample = random.Random(0).sample(items, row.peer_items)
     job = {"peer": peer, "model": row.model, "batch_sizes": row.batch_sizes, "stop": row.stop, **machine}
     job |= {"prompts": [item["prompt"] for item in sample], "max_tokens": row.settings.get("max_tokens")}
+    job |= {name: row.settings.get(name) for name in ("samples", "temperature", "top_p")}
     job["options"] = sample[0]["options"] and [item["options"] for item in sample]
     print(json.dumps(job), file=process.stdin, flush=True)
     seconds, replies, _ = json.loads(process.stdout.readline())
     if job["options"]:
         own = [logprob for item in sample for logprob in item["logprobs"]]
         agreement = f"within {max(abs(a - b) for a, b in zip(own, replies, strict=True)):.0e}"
+    elif job["samples"]:
+        agreement = "sampled"
     else:
         equal = sum(item["output"].strip() == text.strip() for item, text in zip(sample, replies, strict=True))
         agreement = f"{equal} of {len(sample)} equal"
@@ -168,8 +220,11 @@ def measure(peer_python, machine, names, scratch):
     with (scratch / "peers.log").open("w") as log, subprocess.Popen(side, stderr=log, **pipes) as process:
         for name in (name for name in ROWS if name in names or (name == "arc25" and "adaptive" in names)):
             row = ROWS[name]
+            only_lm_eval = row.model in FAMILIES or "samples" in row.settings
+            if row.model in FAMILIES:
+                row = replace(row, model=saved(row.model, scratch))
             seconds, items, shares = ours(row, machine, scratch / name)
-            peers = ["lm-eval"] if items[0]["options"] else ["lm-eval", "Inspect"]
+            peers = ["lm-eval"] if items[0]["options"] or only_lm_eval else ["lm-eval", "Inspect"]
             times, agreements = zip(*(theirs(peer, process, row, machine, items) for peer in peers), strict=True)
             shown = [*(f"{one:.3g}" for one in (seconds, *times)), ""][:3]
             add(row.title, *shown, f"{min(times) / seconds:.1f}", row.target, "; ".join(agreements), *shares)

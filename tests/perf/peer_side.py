@@ -31,9 +31,10 @@ def harness(job, batch_size):
         requests = [(text, option) for text, options in zip(texts, job["options"], strict=True) for option in options]
     else:
         kind = "generate_until"
-        requests = [
-            (text, {"until": job["stop"], "max_gen_toks": job["max_tokens"], "do_sample": False}) for text in texts
-        ]
+        settings = {"until": job["stop"], "max_gen_toks": job["max_tokens"], "do_sample": bool(job["temperature"])}
+        if job["temperature"]:
+            settings |= {"temperature": job["temperature"], "top_p": job["top_p"], "top_k": 0}
+        requests = [(text, settings) for text in texts for _ in range(job["samples"] or 1)]
     started = time.perf_counter()
     replies = getattr(model, kind)([Instance(kind, {}, one, index) for index, one in enumerate(requests)])
     return time.perf_counter() - started, [one[0] for one in replies] if job["options"] else replies

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -20,7 +21,7 @@ class HuggingFace(HuggingFaceOptions, LocalModel):
         {"device", "threads", "batch_tokens", "batch_size", "cache_gib", "revision", "packed"}
     )
     packages: ClassVar[tuple[str, ...]] = ("torch", "transformers")
-    most_gpus: ClassVar[float] = 1
+    most_gpus: ClassVar[float] = math.inf
 
     _digest: str | None = PrivateAttr(None)
 

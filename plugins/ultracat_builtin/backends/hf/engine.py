@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ultracat import Reply, UserError
+from ultracat_builtin.backends.hf.budget import is_out_of_memory
 from ultracat_builtin.backends.hf.images import expand_images
 from ultracat_builtin.backends.hf.options import HuggingFaceOptions
 from ultracat_builtin.backends.hf.runtime import Finished, Runtime, prepared
@@ -94,7 +95,7 @@ class HuggingFaceEngine(InferenceEngine):
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, UserError):
-            hint = " Lower model.batch_tokens or model.batch_size." if "memory" in str(error).lower() else ""
+            hint = " Even one request at a time does not fit." if self.runtime and is_out_of_memory(error) else ""
             error = UserError(f"{self._options.name} failed with {type(error).__name__}: {error}.{hint}")
         for future in self._waiting.values():
             if not future.done():
@@ -112,7 +113,7 @@ class HuggingFaceEngine(InferenceEngine):
             torch.set_num_threads(self._options.threads)
         model = self._restore.enter_context(self._weights.in_use())
         self._restore.enter_context(prepared(model))
-        return Runtime(model, self.stop_checker, self._options)
+        return Runtime(model, self.stop_checker, self._options, self.checkpoint.window)
 
     def _next_pass(self, passes: Iterator[Finished]) -> Finished | None:
         # A buffer that is created in inference mode could not be used when the caller trains the model again.

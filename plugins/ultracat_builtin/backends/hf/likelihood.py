@@ -10,6 +10,8 @@ from ultracat_builtin.backends.hf.prefill import Prefiller
 from ultracat_builtin.backends.hf.tree import PrefixTree
 from ultracat_builtin.backends.local.tokenized import TokenizedLikelihood, TokenScores
 
+_MOST_LOGPROBS_CPU, _MOST_LOGPROBS_GPU = 2**20, 2**25
+
 
 def score(
     prefiller: Prefiller, batch: list[TokenizedLikelihood]
@@ -37,8 +39,20 @@ def score(
 
 
 def token_scores(logits: torch.Tensor, rows: Ints, tokens: Ints, top: int) -> TokenScores:
-    """Look up the log-probability of each token, and the `top` likeliest tokens, in that token's row of `logits`."""
-    row, token = (torch.as_tensor(values, dtype=torch.long, device=logits.device) for values in (rows, tokens))
-    logprobs = logits.log_softmax(-1)
-    values, ids = logprobs.topk(top) if top > 1 else logprobs.max(-1, keepdim=True)
-    return TokenScores(logprobs[row, token].cpu().double().numpy(), ids[row].cpu().numpy(), values[row].cpu().numpy())
+    """Look up the log-probability of each token, and the `top` likeliest tokens, in that token's row of `logits`.
+
+    `rows` ascends. The float32 log-probabilities of only a few rows exist at a time.
+    """
+    size = max(1, (_MOST_LOGPROBS_CPU if logits.is_cpu else _MOST_LOGPROBS_GPU) // logits.shape[1])
+    all_rows, all_tokens = (
+        torch.as_tensor(values, dtype=torch.long, device=logits.device) for values in (rows, tokens)
+    )
+    parts = []
+    for first in range(0, max(1, len(logits)), size):
+        span = slice(*np.searchsorted(rows, (first, first + size)))
+        row = all_rows[span] - first
+        logprobs = logits[first : first + size].log_softmax(-1, dtype=torch.float32)
+        values, ids = logprobs.topk(top) if top > 1 else logprobs.max(-1, keepdim=True)
+        parts.append((logprobs[row, all_tokens[span]], ids[row], values[row]))
+    own, ids, values = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
+    return TokenScores(own.double().numpy(), ids.numpy(), values.numpy())

@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from ultracat_builtin.backends.hf.patching import replaced
+
 # Above this, a second copy of the weights (8 GB) could be what exhausts the memory.
 _MOST_PARAMETERS = 2 * 10**9
 
@@ -23,8 +25,7 @@ def accelerated(model: Any) -> Iterator[None]:
             if (transposed or type(layer) is torch.nn.Linear) and "forward" not in vars(layer):
                 weight = layer.weight.data.T.contiguous() if transposed else layer.weight.data
                 packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
-                layer.forward = functools.partial(_linear, packed, layer.bias)
-                undo.callback(delattr, layer, "forward")
+                undo.enter_context(replaced(layer, "forward", functools.partial(_linear, packed, layer.bias)))
         yield
 
 

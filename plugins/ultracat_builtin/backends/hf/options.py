@@ -8,7 +8,10 @@ from ultracat_builtin.backends.local.options import LocalOptions
 
 
 class HuggingFaceOptions(LocalOptions):
-    device: str | None = Field(None, description="By default cuda if there is one, or else cpu.")
+    device: str | None = Field(
+        None,
+        description="By default one GPU, all GPUs if the model needs them, or else the CPU. auto takes all GPUs.",
+    )
     threads: int | None = Field(None, ge=1, description="CPU threads.")
     batch_tokens: int | None = Field(None, ge=1, description="Tokens in one pass: 512 on CPU, 8192 on GPU.")
     batch_size: int | None = Field(None, ge=1, description="Replies at a time: 64 on CPU, 256 on GPU.")

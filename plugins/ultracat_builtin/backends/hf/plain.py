@@ -1,37 +1,59 @@
-"""The plain path: the model's own forward pass and cache, for architectures that the packed path cannot serve."""
+"""The plain path: the model's own forward pass and `generate`, for what the packed path cannot compute exactly."""
 
 import inspect
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
 
-from ultracat import Ints, Reply
-from ultracat_builtin.backends.hf import images, sampling
+from ultracat import Ints
+from ultracat_builtin.backends.hf import images
+from ultracat_builtin.backends.hf.budget import MOST_LOGITS
 from ultracat_builtin.backends.hf.likelihood import token_scores
-from ultracat_builtin.backends.local.tokenized import StopChecker, TokenizedGeneration, TokenizedLikelihood, TokenScores
+from ultracat_builtin.backends.local.tokenized import TokenizedLikelihood, TokenScores
 
 
-def score(model: Any, work: TokenizedLikelihood, batch_tokens: int) -> TokenScores:
-    """Score the options in batches. They are padded on the right, where a causal model cannot see the padding."""
+def score(
+    model: Any, batch: list[TokenizedLikelihood], batch_tokens: int, limit: float
+) -> Iterator[list[tuple[TokenizedLikelihood, TokenScores]]]:
+    """Yield after each pass the requests that it completed. A request with images must come alone.
+
+    Rows are padded on the right, where a causal model cannot see the padding, but never past `limit`.
+    """
     # Options that differ only in their last token share one row.
-    inputs = {tokens[:-1].tobytes(): tokens[:-1] for tokens in work.sequences}
-    keys = sorted(inputs, key=len, reverse=True)
-    parts: dict[int, TokenScores] = {}
-    for group in _batches(keys, 1 if work.inputs else max(1, batch_tokens // len(inputs[keys[0]]))):
-        skipped = min(work.starts) - 1
-        found = logits(model, [inputs[key] for key in group], skipped, work.inputs)
+    options: dict[bytes, list[tuple[TokenizedLikelihood, int]]] = defaultdict(list)
+    rows: dict[bytes, Ints] = {}
+    skipped: dict[bytes, int] = {}
+    for work in batch:
         for index, (tokens, start) in enumerate(zip(work.sequences, work.starts, strict=True)):
-            if (key := tokens[:-1].tobytes()) in group:
-                own = found[group.index(key), start - 1 - skipped : len(tokens) - 1 - skipped]
-                parts[index] = token_scores(own, np.arange(len(own)), tokens[start:], work.top or 1)
-    return TokenScores._make(map(np.concatenate, zip(*(parts[index] for index in sorted(parts)), strict=True)))
-
-
-def _batches(keys: list[bytes], size: int) -> Iterator[list[bytes]]:
-    return (keys[at : at + size] for at in range(0, len(keys), size))
+            key = tokens[:-1].tobytes()
+            options[key].append((work, index))
+            rows[key], skipped[key] = tokens[:-1], min(start - 1, skipped.get(key, start))
+    most_kept = MOST_LOGITS // model.get_input_embeddings().weight.shape[0]
+    keys = sorted(rows, key=len)
+    parts: dict[TokenizedLikelihood, dict[int, TokenScores]] = defaultdict(dict)
+    while keys:
+        group = [keys.pop()]
+        length, first = len(rows[group[0]]), skipped[group[0]]
+        while keys and not batch[0].inputs and not len(rows[keys[-1]]) <= limit < length:
+            kept = length - min(first, skipped[keys[-1]])
+            if (len(group) + 1) * length > batch_tokens or (len(group) + 1) * kept > most_kept:
+                break
+            group.append(keys.pop())
+            first = length - kept
+        done = []
+        for key, found in zip(group, logits(model, [rows[key] for key in group], first, batch[0].inputs), strict=True):
+            for work, index in options[key]:
+                tokens, start = work.sequences[index], work.starts[index]
+                own = found[start - 1 - first : len(tokens) - 1 - first]
+                parts[work][index] = token_scores(own, np.arange(len(own)), tokens[start:], work.top or 1)
+                if len(parts[work]) == len(work.sequences):
+                    columns = zip(*(part for _, part in sorted(parts.pop(work).items())), strict=True)
+                    done.append((work, TokenScores._make(map(np.concatenate, columns))))
+        yield done
 
 
 def logits(model: Any, rows: list[Ints], skipped: int = 0, inputs: dict[str, Any] | None = None) -> torch.Tensor:
@@ -42,29 +64,34 @@ def logits(model: Any, rows: list[Ints], skipped: int = 0, inputs: dict[str, Any
     fewer = {"logits_to_keep": kept} if "logits_to_keep" in inspect.signature(model.forward).parameters else {}
     seen = images.arguments(inputs or {}, padded.shape[1], model)
     found: torch.Tensor = model(input_ids=padded, use_cache=False, **fewer, **seen).logits
-    return found[:, -kept:].float()
+    return found[:, -kept:]
 
 
-def generate(model: Any, work: TokenizedGeneration, stop_checker: StopChecker) -> Reply:
-    """Generate one reply with the model's `generate`, but with our own sampling and our own stop rules."""
-    replies: list[Reply] = []
+def extend(
+    model: Any, rows: list[Ints], steps: int, choose: Callable[[torch.Tensor], list[int] | None], seen: dict[str, Any]
+) -> None:
+    """Run `generate` on rows that are padded on the left. `choose` gives each step's tokens, or None to stop."""
+    ended = False
 
-    def choose(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        [token] = sampling.next_tokens([work], scores)
-        if not replies and (reply := stop_checker.add(work, token)):
-            replies.append(reply)
-        return torch.zeros_like(scores).index_fill_(1, torch.tensor([token], device=scores.device), 1)
+    def force(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        nonlocal ended
+        # On a GPU, `generate` may take one more step before it looks at the stopping criteria.
+        tokens = None if ended else choose(scores)
+        ended = tokens is None
+        chosen = torch.tensor(tokens or [0] * len(rows), device=scores.device)
+        return torch.zeros_like(scores).scatter_(1, chosen[:, None], 1)
 
-    def ended(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-        return torch.tensor([bool(replies)], device=tokens.device)
+    def stop(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        return torch.full((len(rows),), ended, device=tokens.device)
 
-    prompt = torch.as_tensor(work.sequence, dtype=torch.long, device=model.device)[None]
+    length = max(map(len, rows))
+    padded = np.stack([np.pad(row, (length - len(row), 0), mode="edge") for row in rows])
+    real = np.arange(length) >= np.array([[length - len(row)] for row in rows])
     model.generate(
-        prompt,
-        attention_mask=torch.ones_like(prompt),
-        max_new_tokens=work.request.max_tokens - len(work.tokens),
-        logits_processor=transformers.LogitsProcessorList([choose]),
-        stopping_criteria=transformers.StoppingCriteriaList([ended]),
-        **images.arguments(work.inputs, len(work.prompt), model),
+        torch.as_tensor(padded, dtype=torch.long, device=model.device),
+        attention_mask=torch.as_tensor(real, dtype=torch.long, device=model.device),
+        max_new_tokens=steps,
+        logits_processor=transformers.LogitsProcessorList([force]),
+        stopping_criteria=transformers.StoppingCriteriaList([stop]),
+        **seen,
     )
-    return replies[0]

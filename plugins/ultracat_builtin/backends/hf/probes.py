@@ -1,5 +1,6 @@
 """Tries a model as it loads, to find whether it is causal and up to what length the packed path is exact."""
 
+import inspect
 import math
 from typing import Any
 
@@ -8,8 +9,11 @@ import torch
 
 from ultracat import Ints, UserError
 from ultracat_builtin.backends.hf import likelihood, plain
-from ultracat_builtin.backends.hf.attention import ForwardPass, forward, packed
+from ultracat_builtin.backends.hf.attention import Scoring
+from ultracat_builtin.backends.hf.budget import is_out_of_memory
+from ultracat_builtin.backends.hf.packing import ForwardPass, PackedModel
 from ultracat_builtin.backends.hf.prefill import Prefiller
+from ultracat_builtin.backends.hf.recurrence import Mixer
 from ultracat_builtin.backends.local.tokenized import TokenizedLikelihood
 
 _TOKENS, _SHARED = 8, 3
@@ -34,31 +38,77 @@ def check_causal(model: Any, name: str) -> None:
 def packable_length(prefiller: Prefiller) -> float:
     """Return the longest sequence that the packed path can take, or 0 if it does not suit the model.
 
-    The test compares a small prefix tree with the model's own forward pass. It also fills `prefiller.stores`, from
-    which the decoder takes its shapes.
+    The test compares a small prefix tree with the model's own forward pass. It also fills `prefiller.stores` and the
+    mixers' initial states, from which the decoder takes its shapes.
     """
-    model = prefiller.model
-    if not getattr(model, "_supports_attention_backend", False) or getattr(model, "_is_stateful", False):
+    packed, model = prefiller.packed, prefiller.packed.model
+    if not (packed.has_attention_interface() or packed.mixers):
         return 0
     work = TokenizedLikelihood(_forked_sequences(model), [_SHARED] * 2)
     try:
-        with packed(model):
-            forwards, backwards = (_SelfAttendingPass(model, work.sequences[0], step) for step in (1, -1))
+        with packed.switched():
+            forwards, backwards = (_LonePass(packed, work.sequences[0], step) for step in (1, -1))
             [scored] = [scored for done in likelihood.score(prefiller, [work]) for _, scored in done]
-    except Exception:
+        goes_on = all(_goes_on_from_its_state(mixer, hidden, model) for mixer, hidden in forwards.mixed.items())
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
         return 0
-    # Tokens must meet in attention alone, and take their positions from `position_ids` alone. Then the order of
-    # a pass changes nothing. Both orders round alike, so the check is reliable in half precision too.
-    if any(_differ(one, other.flip(0), model) for one, other in zip(forwards.seen, backwards.seen, strict=True)):
+    # Tokens must meet in attention and mixers alone, and take their positions from `position_ids` alone. Then the
+    # order of a pass changes nothing. Both orders round alike, so the check is reliable in half precision too.
+    pairs = zip(forwards.seen, backwards.seen, strict=True)
+    if not (goes_on and (forwards.layers or forwards.mixed)) or any(_differ(a, b.flip(0), model) for a, b in pairs):
         return 0
-    expected = plain.score(model, work, 2 * _TOKENS).logprobs
-    if not np.allclose(scored.logprobs, expected, rtol=0, atol=1e-2 if model.dtype == torch.float32 else 0.5):
+    if len(forwards.mixed) != len(packed.mixers) or forwards.repeats_a_mixer:
+        return 0
+    [expected] = [scored for done in plain.score(model, [work], 2 * _TOKENS, math.inf) for _, scored in done]
+    if not np.allclose(scored.logprobs, expected.logprobs, rtol=0, atol=1e-2 if model.dtype == torch.float32 else 0.5):
         return 0
     config = model.config.get_text_config()
     if forwards.windowed or set(getattr(config, "layer_types", None) or ()) == {"full_attention"}:
         return math.inf
     # The model's cache applies a sliding window even if no mask shows it.
     return getattr(config, "sliding_window", None) or math.inf
+
+
+def _goes_on_from_its_state(mixer: Mixer, hidden: torch.Tensor, model: Any) -> bool:
+    """Tell whether a mixer gives the same for a sequence in pieces as for the whole."""
+    state = [part.clone() for part in mixer.initial]
+    pieces = [mixer.run(piece, state)[0] for piece in torch.split(hidden[None], [2, 1, _TOKENS - 3], dim=1)]
+    if _differ(mixer.whole(hidden[None])[0], torch.cat(pieces), model):
+        return False
+    # Some kernels read a state only for a single token, and rounding could hide that. A NaN cannot be hidden.
+    for spoilt in range(len(state)):
+        given = [torch.full_like(part, math.nan) if at == spoilt else part.clone() for at, part in enumerate(state)]
+        if not mixer.run(hidden[None, :2], given).isnan().any():
+            return False
+    return True
+
+
+def generates_in_batches(model: Any, padded: bool) -> bool:
+    """Tell whether `generate` gives a row in a batch, with or without padding before it, the logits it gets alone."""
+    config = model.config.get_text_config()
+    positions = any("pos" in name and isinstance(one, torch.nn.Embedding) for name, one in model.named_modules())
+    by_place = positions and "position_ids" not in inspect.signature(model.forward).parameters
+    if padded and (by_place or getattr(config, "attn_temperature_tuning", None)):
+        return False
+    one, other = _forked_sequences(model)
+    short = one[-_SHARED:] if padded else one
+
+    def steps(rows: list[Ints]) -> torch.Tensor:
+        seen = []
+
+        def choose(scores: torch.Tensor) -> list[int]:
+            seen.append(scores[-1].clone())
+            return [int(row[len(seen) - 1]) for row in rows]
+
+        plain.extend(model, rows, _SHARED, choose, {})
+        return torch.stack(seen)
+
+    try:
+        return not _differ(steps([short]), steps([other[::-1], short]), model)
+    except Exception:
+        return False
 
 
 def stable_length(config: Any) -> float:
@@ -75,24 +125,30 @@ def stable_length(config: Any) -> float:
     return float(min(filter(None, limits), default=math.inf))
 
 
-class _SelfAttendingPass(ForwardPass):
-    """A pass in which each token attends only to itself. A `step` of -1 feeds the tokens in reverse order."""
+class _LonePass(ForwardPass):
+    """A pass in which no token sees another. A `step` of -1 feeds the tokens in reverse order."""
 
-    def __init__(self, model: Any, tokens: Ints, step: int) -> None:
+    def __init__(self, packed: PackedModel, tokens: Ints, step: int) -> None:
         super().__init__()
-        # These are each layer's queries, keys and values, and then the logits, all with a row for each token.
+        # These are what each layer is given, and then the logits, all with a row for each token.
         self.seen: list[torch.Tensor] = []
+        self.mixed: dict[Mixer, torch.Tensor] = {}
+        self.repeats_a_mixer = False
         self.windowed = False
         places = np.arange(len(tokens))
         order = places[::step].copy()
-        self.seen.append(forward(model, tokens[order], order, places, self))
+        self.seen.append(packed.forward(tokens[order], order, places, self))
 
-    def attend(
-        self, layer: int, query: torch.Tensor, pair: list[torch.Tensor], scale: float, window: int | None
-    ) -> torch.Tensor:
+    def attend(self, layer: int, query: torch.Tensor, pair: list[torch.Tensor], scoring: Scoring) -> torch.Tensor:
         self.seen.extend(part.movedim(-2, 0).flatten(1) for part in (query, *pair))
-        self.windowed |= bool(window)
+        self.windowed |= bool(scoring.window)
         return pair[1][:, None].expand(-1, query.shape[1], -1, -1)
+
+    def mix(self, mixer: Mixer, hidden: torch.Tensor) -> torch.Tensor:
+        self.repeats_a_mixer |= mixer in self.mixed
+        self.seen.append(hidden)
+        self.mixed[mixer] = hidden
+        return hidden.clone()
 
 
 def _differ(one: torch.Tensor, other: torch.Tensor, model: Any) -> bool:

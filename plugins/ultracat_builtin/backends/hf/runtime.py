@@ -5,8 +5,12 @@ Any other takes the plain path, which is the model's own forward pass.
 """
 
 import contextlib
+import gc
+import logging
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import astuple
 from typing import Any
 
 import torch
@@ -14,10 +18,12 @@ import transformers
 
 from ultracat import Reply
 from ultracat_builtin.backends.hf import likelihood, plain, probes
-from ultracat_builtin.backends.hf.attention import packed
+from ultracat_builtin.backends.hf.budget import Budget, is_out_of_memory
 from ultracat_builtin.backends.hf.decoding import Decoder
 from ultracat_builtin.backends.hf.linear import accelerated
 from ultracat_builtin.backends.hf.options import HuggingFaceOptions
+from ultracat_builtin.backends.hf.packing import PackedModel
+from ultracat_builtin.backends.hf.plain_decoding import PlainDecoder
 from ultracat_builtin.backends.hf.prefill import Prefiller
 from ultracat_builtin.backends.local.tokenized import (
     StopChecker,
@@ -28,6 +34,7 @@ from ultracat_builtin.backends.local.tokenized import (
 )
 
 _FIRST_ROOM = 1024
+log = logging.getLogger("ultracat")
 
 Finished = Sequence[tuple[TokenizedRequest, Reply | TokenScores]]
 
@@ -51,72 +58,110 @@ def prepared(model: Any) -> Iterator[None]:
 
 
 class Runtime:
-    def __init__(self, model: Any, stop_checker: StopChecker, options: HuggingFaceOptions) -> None:
-        on_cpu = model.device.type == "cpu"
+    def __init__(self, model: Any, stop_checker: StopChecker, options: HuggingFaceOptions, window: int | None) -> None:
         self._model = model
         self._stop_checker = stop_checker
-        self._batch_tokens = options.batch_tokens or (512 if on_cpu else 8192)
         self._limit = limit = probes.stable_length(model.config.get_text_config())
+        self.budget = Budget.of(model, options, limit)
         probes.check_causal(model, options.name)
-        self.prefiller = Prefiller(model, int(min(self._batch_tokens, limit)))
+        self.prefiller = Prefiller(PackedModel(model), self.budget)
         # This is the longest sequence that the packed path computes exactly. No pass may be longer either.
         self.packed_limit = min(limit, probes.packable_length(self.prefiller)) if options.packed else 0
-        if self.packed_limit:
-            free = torch.cuda.mem_get_info(model.device)[0] if model.device.type == "cuda" else 2**33
-            cache_bytes = options.cache_gib * 2**30 if options.cache_gib else free / 2
-            batch_size = int(min(options.batch_size or (64 if on_cpu else 256), limit))
-            self._decoder = Decoder(self.prefiller, stop_checker, batch_size, cache_bytes)
+        self._plain_decoder = PlainDecoder(model, stop_checker, self.budget, limit, window or math.inf)
 
     def serve(self, inbox: deque[TokenizedRequest]) -> Iterator[Finished]:
-        """Work until nothing is left, yielding after each pass. The inbox may grow meanwhile."""
-        likelihoods: list[TokenizedLikelihood] = []
-        generations: deque[TokenizedGeneration] = deque()
-        unpacked: deque[TokenizedRequest] = deque()
+        """Work until nothing is left, yielding after each pass. The inbox may grow meanwhile.
 
-        def sort_inbox() -> None:
-            while inbox:
-                work = inbox.popleft()
-                if isinstance(work, TokenizedGeneration) and work.request.open_ended:
-                    self._give_room(work)
-                if work.image_prompt or _length(work) > self.packed_limit:
-                    unpacked.append(work)
-                elif isinstance(work, TokenizedLikelihood):
-                    likelihoods.append(work)
-                else:
-                    generations.append(work)
+        When memory runs out, all that is unfinished starts again in smaller batches. A reply keeps its tokens.
+        """
+        while inbox:
+            queues = _Queues(inbox, self.packed_limit)
+            try:
+                yield from self._serve(queues)
+            except Exception as error:
+                if not (is_out_of_memory(error) and self.budget.halve()):
+                    raise
+            else:
+                continue
+            # The error held the failed pass's tensors, so they can be freed only now.
+            self.prefiller.release()
+            gc.collect()
+            torch.cuda.empty_cache()
+            log.warning("Out of memory. Going on with batch_tokens=%d and batch_size=%d.", *astuple(self.budget)[:2])
+            yield queues.give_back()
 
-        # The three queues take turns, so that a stream of requests in one cannot starve another.
-        while inbox or likelihoods or generations or unpacked:
-            sort_inbox()
-            batch, likelihoods = [work for work in likelihoods if not work.abandoned], []
-            if batch:
-                with packed(self._model):
-                    yield from likelihood.score(self.prefiller, batch)
-            if generations:
-                with packed(self._model):
-                    for finished in self._decoder.run(generations):
-                        yield finished
-                        while self._decoder.outgrown:
-                            inbox.append(self._decoder.outgrown.pop())
-                        if not (likelihoods or unpacked):
-                            sort_inbox()
-            if unpacked and not (work := unpacked.popleft()).abandoned:
-                if isinstance(work, TokenizedLikelihood):
-                    # Padding must not take a short option past the limit.
-                    straddles = min(map(len, work.sequences)) - 1 <= self._limit < _length(work)
-                    yield [(work, plain.score(self._model, work, 1 if straddles else self._batch_tokens))]
-                else:
-                    yield [(work, plain.generate(self._model, work, self._stop_checker))]
+    def _serve(self, queues: "_Queues") -> Iterator[Finished]:
+        packed = self.prefiller.packed
+        # The queues take turns, so that a stream of requests in one cannot starve another.
+        while queues.sort_inbox():
+            if batch := _taken(queues.likelihoods):
+                with packed.switched():
+                    yield from map(queues.finished, likelihood.score(self.prefiller, batch))
+            if queues.generations:
+                with packed.switched():
+                    for progress in Decoder(queues.generations, self.prefiller, self._stop_checker, self.budget).run():
+                        yield queues.finished(progress)
+                        if not (queues.likelihoods or queues.plain_likelihoods or queues.plain_generations):
+                            queues.sort_inbox()
+            scored = _taken(queues.plain_likelihoods)
+            texts = [work for work in scored if not work.inputs]
+            for batch in filter(None, [texts, *([work] for work in scored if work.inputs)]):
+                yield from map(queues.finished, plain.score(self._model, batch, self.budget.batch_tokens, self._limit))
+            if queues.plain_generations:
+                yield queues.finished(self._plain_decoder.run(queues.plain_generations))
+
+
+class _Queues:
+    """The requests that have left the inbox and are not finished."""
+
+    def __init__(self, inbox: deque[TokenizedRequest], packed_limit: float) -> None:
+        self.likelihoods: list[TokenizedLikelihood] = []
+        self.plain_likelihoods: list[TokenizedLikelihood] = []
+        self.generations: deque[TokenizedGeneration] = deque()
+        self.plain_generations: deque[TokenizedGeneration] = deque()
+        self._inbox = inbox
+        self._packed_limit = packed_limit
+        # This is a set that keeps the order of arrival.
+        self._unfinished: dict[TokenizedRequest, None] = {}
+
+    def sort_inbox(self) -> bool:
+        """Put each new request in its queue, and tell whether any is waiting."""
+        while self._inbox:
+            work = self._inbox.popleft()
+            self._unfinished[work] = None
+            if isinstance(work, TokenizedLikelihood):
+                packs = not work.image_prompt and max(map(len, work.sequences)) <= self._packed_limit
+                (self.likelihoods if packs else self.plain_likelihoods).append(work)
+                continue
+            if work.request.open_ended:
+                self._give_room(work)
+            packs = not work.image_prompt and len(work.prompt) + work.room <= self._packed_limit
+            (self.generations if packs else self.plain_generations).append(work)
+        return any((self.likelihoods, self.plain_likelihoods, self.generations, self.plain_generations))
+
+    def finished(self, progress: Sequence[tuple[TokenizedRequest, Reply | TokenScores | None]]) -> Finished:
+        """Return the requests that have an outcome. The others go through the inbox again."""
+        for work, outcome in progress:
+            del self._unfinished[work]
+            if outcome is None:
+                self._inbox.append(work)
+        return [(work, outcome) for work, outcome in progress if outcome is not None]
+
+    def give_back(self) -> Finished:
+        """Return the unfinished requests to the inbox, except replies that had just got their last token."""
+        ended = {work: work.reply for work in self._unfinished if isinstance(work, TokenizedGeneration) and work.reply}
+        self._inbox.extendleft(work for work in reversed(self._unfinished) if not (work in ended or work.abandoned))
+        return list(ended.items())
 
     def _give_room(self, work: TokenizedGeneration) -> None:
         """Planning for the whole context would leave memory for few rows, so the room grows with the reply."""
         work.room = min(work.request.max_tokens, max(_FIRST_ROOM, 2 * len(work.tokens)))
-        packable = self.packed_limit - len(work.prompt)
+        packable = self._packed_limit - len(work.prompt)
         if packable > len(work.tokens):
             work.room = int(min(work.room, packable))
 
 
-def _length(work: TokenizedRequest) -> int:
-    if isinstance(work, TokenizedLikelihood):
-        return max(map(len, work.sequences))
-    return len(work.prompt) + work.room
+def _taken(queue: list[TokenizedLikelihood]) -> list[TokenizedLikelihood]:
+    batch = [work for work in queue if not work.abandoned]
+    queue.clear()
+    return batch

@@ -38,6 +38,11 @@ class PrefixTree:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def forks(self) -> Bools:
+        """Tell for each node whether it has more than one child."""
+        has_child = self.ends[:-1] > np.arange(1, len(self))
+        return np.append(has_child & (self.ends[1:] < self.ends[:-1]), False)
+
     def slots(self, start: int, node: int) -> Ints:
         """Return the cache slots of `node` and its ancestors during a pass that begins at node `start`.
 

@@ -11,6 +11,7 @@ import torch
 import transformers
 
 from ultracat import UserError, missing_extra
+from ultracat_builtin.backends.hf.placement import check_held, first_device, spread
 from ultracat_builtin.backends.local.checkpoint import Checkpoint, SavedCheckpoint, check_adapter, tokenizer_of
 from ultracat_builtin.backends.local.options import LocalOptions
 from ultracat_builtin.backends.local.source import ModelSource
@@ -20,7 +21,8 @@ class SavedWeights:
     """A model that is loaded from a folder or from the hub."""
 
     def __init__(self, options: LocalOptions, device: str | None) -> None:
-        self.device = _device(device)
+        self._wanted_device = device
+        self.device = first_device(device)
         self.checkpoint = SavedCheckpoint(options)
         self.dtype = options.dtype or ("float32" if self.device.type == "cpu" else self.checkpoint.own_dtype)
 
@@ -29,12 +31,14 @@ class SavedWeights:
         transformers.utils.logging.disable_progress_bar()
         source, adapter = self.checkpoint.source, self.checkpoint.adapter
         has_vision = type(self.checkpoint.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        auto_class = transformers.AutoModelForImageTextToText if has_vision else transformers.AutoModelForCausalLM
+        dtype, trusted = getattr(torch, self.dtype), self.checkpoint.options.trust_remote_code
+        over_gpus = spread(self._wanted_device, auto_class, self.checkpoint.config, dtype, trusted)
         model, report = source.load(
-            (
-                transformers.AutoModelForImageTextToText if has_vision else transformers.AutoModelForCausalLM
-            ).from_pretrained,
-            dtype=getattr(torch, self.dtype),
-            trust_remote_code=self.checkpoint.options.trust_remote_code,
+            auto_class.from_pretrained,
+            **over_gpus,
+            dtype=dtype,
+            trust_remote_code=trusted,
             output_loading_info=True,
             config=self.checkpoint.config if self.checkpoint.overrides else None,
         )
@@ -42,7 +46,9 @@ class SavedWeights:
             # transformers would fill them with random numbers, and the score would mean nothing.
             missing = ", ".join(sorted(report["missing_keys"])[:3])
             raise UserError(f"{source.name} lacks weights that a language model needs: {missing}")
-        yield (_adapted(model, adapter) if adapter else model).to(self.device).eval()
+        check_held(model, source.name)
+        model = _adapted(model, adapter) if adapter else model
+        yield (model if over_gpus else model.to(self.device)).eval()
 
 
 class InMemoryWeights:
@@ -54,10 +60,7 @@ class InMemoryWeights:
         self._model = model = model.get_base_model() if hasattr(model, "get_base_model") else model
         if not model.can_generate():
             raise UserError(f"a {type(model).__name__} is no language model. Load it with AutoModelForCausalLM.")
-        if any(parameter.is_meta for parameter in model.parameters()):
-            raise UserError(
-                "some of this model's weights are offloaded. Load it with a device_map that holds them all."
-            )
+        check_held(model, options.name)
         self.device = model.device
         self.dtype = str(model.dtype).removeprefix("torch.")
         if options.dtype not in (None, self.dtype) or options.adapter or options.revision or options.rope_parameters:
@@ -109,12 +112,3 @@ def _adapted(model: Any, adapter: ModelSource) -> Any:
         )
     # In half precision, merging would round small updates away.
     return wrapped.merge_and_unload() if model.dtype == torch.float32 else wrapped.get_base_model()
-
-
-def _device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"cannot use the device '{name}': {str(error).splitlines()[0]}") from None
-    return device

@@ -78,6 +78,8 @@ class TokenizedGeneration:
     opening: str
     prompt_cut: bool
     tokens: list[int] = field(default_factory=list)
+    # This is set with the last token, so that an engine which fails just then does not go on past the end.
+    reply: Reply | None = None
     # This is set when nobody waits for the reply any more.
     abandoned: bool = False
     image_prompt: ImagePrompt | None = None

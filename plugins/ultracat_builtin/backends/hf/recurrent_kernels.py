@@ -1,0 +1,57 @@
+"""Quicker settings and one quicker function for recurrent layers on a CPU, where transformers has no fused kernels."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ultracat_builtin.backends.hf.patching import replaced
+
+# A scan pads each sequence to whole chunks, and its work for each token grows with the chunk.
+_CHUNK = 32
+
+
+@contextlib.contextmanager
+def quickened(module: Any) -> Iterator[None]:
+    """The trials at load compare a layer that runs this way with the layer as it was written."""
+    source = sys.modules[type(module).__module__]
+    with contextlib.ExitStack() as undo:
+        if hasattr(module, "chunk_size"):
+            undo.enter_context(replaced(module, "chunk_size", min(module.chunk_size, _CHUNK)))
+        if scan := getattr(source, "torch_chunk_gated_delta_rule", None):
+            smaller = functools.partial(scan, chunk_size=_CHUNK)
+            undo.enter_context(replaced(source, "torch_chunk_gated_delta_rule", smaller))
+            undo.enter_context(replaced(source, "torch_recurrent_gated_delta_rule", _delta_step))
+        yield
+
+
+def _delta_step(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    g: torch.Tensor,
+    beta: torch.Tensor,
+    initial_state: torch.Tensor,
+    use_qk_l2norm_in_kernel: bool = False,
+    **_: Any,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """One token of the gated delta rule (Yang et al. 2024), without the five copies of the state that torch would make.
+
+    The token's tensors are [row, 1, head, size], and the state is [row, head, key size, value size].
+    """
+    rows, heads = value.shape[0], value.shape[2]
+    probes = torch.stack([key[:, 0], query[:, 0]], dim=2).float().repeat_interleave(heads // key.shape[2], dim=1)
+    if use_qk_l2norm_in_kernel:
+        probes = probes * (probes.square().sum(-1, keepdim=True) + 1e-6).rsqrt()
+    keys, queries = probes.flatten(0, 1).chunk(2, dim=1)
+    state = initial_state.view(rows * heads, *initial_state.shape[2:])
+    decay, rate = g.float().exp().reshape(-1, 1, 1), beta.float().reshape(-1, 1, 1)
+    # One reading of the old state serves both the key and the query.
+    recalled, answer = (probes.flatten(0, 1) @ state).mul_(decay).chunk(2, dim=1)
+    change = (value.reshape(rows * heads, 1, -1) - recalled) * rate
+    state.mul_(decay).addcmul_(keys.mT, change)
+    output = (answer + (queries * keys).sum(-1, keepdim=True) * change) * key.shape[-1] ** -0.5
+    return output.view(value.shape).to(query.dtype), initial_state
