@@ -78,3 +78,6 @@ def test_a_small_steady_gain_in_perplexity_is_found_and_ranked_first():
     assert (comparison.pairs[0].method, comparison.pairs[0].better) == ("paired", "scripted:new")
     assert comparison.ranking[0].model == "scripted:new" and not comparison.notes
     assert compare("old", "part").pairs[0].method == "unpaired"
+    file = Path("old/results.json")
+    file.write_text(file.read_text().replace('"lower_is_better": true', '"lower_is_better": false'))
+    assert [place.model for place in compare("old", "new").ranking] == ["scripted:new", "scripted:old"]

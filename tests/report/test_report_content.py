@@ -112,13 +112,18 @@ def test_suites_failures_and_corpus_metrics():
     assert "computed over all items together" in page
 
 
-def test_a_metric_of_unknown_direction_is_not_ranked():
+def test_a_metric_that_is_no_share_is_ranked_only_if_its_direction_is_known():
     likelihood = {"mode": "likelihood", "postprocessors": [], "metrics": "perplexity"}
     likelihood["fields"] = {"choices": "[answer]", "correct": "0"}
     rows = [{"question": f"Question {number}", "answer": "word"} for number in range(20)]
     benchmark = write_benchmark(rows, protocol=likelihood)
     for name, logprob in (("sure", -1.0), ("unsure", -3.0)):
         run(name, Script(lambda _, logprob=logprob: Reply(logprobs=(logprob,), greedy=(True,))), benchmark)
+    page = page_of("unsure", "sure")
+    assert "sure leads with 2.718" in page and "Lower is better" in page
+    assert [(row["Rank"], row["Model"]) for row in tables(page, "Leaderboard")[0]] == [("1", "sure"), ("2", "unsure")]
+    for file in Path().glob("*/results.json"):
+        file.write_text(file.read_text().replace('"lower_is_better": true', '"lower_is_better": false'))
     page = page_of("sure", "unsure")
     assert "perplexity runs from 2.718 (sure) to 20.086 (unsure)" in page
     assert "Rank" not in tables(page, "Leaderboard")[0][0]

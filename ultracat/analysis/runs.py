@@ -135,7 +135,16 @@ def load_runs(folders: Iterable[str | os.PathLike[str]]) -> list[StoredRun]:
 
 
 def named_apart(runs: Sequence[StoredRun]) -> list[StoredRun]:
-    return [replace(run, name=name) for run, name in zip(runs, _distinct_names(runs), strict=True)]
+    losses = {(one.benchmark, one.metric) for run in runs for one in run.run.results if one.lower_is_better}
+    named = zip(runs, _distinct_names(runs), strict=True)
+    return [replace(_with_losses(run, losses), name=name) for run, name in named]
+
+
+def _with_losses(run: StoredRun, losses: set[tuple[str, str]]) -> StoredRun:
+    """An older folder does not say that lower is better, and learns it from the runs beside it."""
+    marked = {id(one): replace(one, lower_is_better=(one.benchmark, one.metric) in losses) for one in run.run.results}
+    benchmarks = {key: replace(one, result=marked[id(one.result)]) for key, one in run.benchmarks.items()}
+    return replace(run, run=replace(run.run, results=list(marked.values())), benchmarks=benchmarks)
 
 
 def load_run(folder: str | os.PathLike[str]) -> StoredRun:

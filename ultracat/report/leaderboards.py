@@ -14,7 +14,7 @@ from ultracat.text.figures import flags
 @dataclass(eq=False)
 class Leaderboard:
     title: str
-    # The highest score first.
+    # The best score first.
     entries: list[RunResult]
     notes: list[str]
 
@@ -103,4 +103,4 @@ def _differences(a: RunResult, b: RunResult) -> list[str]:
 
 def _order(entry: RunResult) -> tuple[bool, float]:
     score = entry.result.score
-    return score is None, -(score or 0)
+    return score is None, (score or 0) * (1 if entry.result.lower_is_better else -1)

@@ -43,6 +43,8 @@ def leaderboard_section(leaderboard: Leaderboard, comparison: Comparison, prices
         meaning = f"The score is {', '.join(average if leaderboard.is_suite else [first.metric, *average])}."
         if first.percent:
             meaning += " Higher is better."
+        elif first.lower_is_better:
+            meaning += " Lower is better."
         section.parts.append(Chart("Scores", meaning, charts.intervals(list(map(_bar, scored)), axis_of(first))))
     section.parts.append(_ranking(leaderboard, places, prices))
     if pairs:
@@ -104,7 +106,7 @@ def _lead(scored: list[RunResult], places: Mapping[str, Place]) -> str:
         warning += " A run stopped at its budget."
     if len(scored) == 1:
         return f"{best.name} scores {_stated(best.result)}.{warning}"
-    if not best.result.percent:
+    if not (best.result.percent or best.result.lower_is_better):
         ends = " to ".join(f"{_shown(one.result.score, one.result)} ({one.name})" for one in (scored[-1], best))
         return f"{best.result.metric} runs from {ends}. It is no percentage, so the runs are not ranked.{warning}"
     # A log of the first rows can have the highest score, and still lose to another run on those rows.
