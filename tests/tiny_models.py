@@ -24,7 +24,7 @@ SIZES = {
     48: "intermediate_size ffn_dim decoder_ffn_dim encoder_ffn_dim n_inner dff d_inner dim_ff ffn_hidden_size "
     "intermediate_size_mlp dense_intermediate_size mlp_intermediate_size",
     SPAN: "sliding_window attention_chunk_size window_size attention_window_size sliding_window_size index_topk "
-    "floor_scale keep_window_size",
+    "floor_scale keep_window_size indexer_budget",
     16: "head_dim d_head dim_head kv_channels v_head_dim kv_lora_rank q_lora_rank moe_intermediate_size "
     "shared_expert_intermediate_size shared_intermediate_size expert_ffn_hidden_size linear_key_head_dim "
     "linear_value_head_dim index_head_dim mamba_d_head mamba_head_dim global_head_dim swa_head_dim qk_head_dim "
@@ -156,8 +156,8 @@ def text(tokens):
 
 def _work():
     draw = np.random.default_rng(1).integers(4, VOCABULARY, (4, 2 * SPAN + 5)).tolist()
-    # Two long prompts share a long start; the last one's options end on both sides of a span.
-    prompts = [draw[0], draw[0][: SPAN + 9] + draw[1][:14], draw[2][:5], draw[2][: SPAN - 2]]
+    # Two long prompts share a long start; one ends just within a span, and one's options end on both sides of it.
+    prompts = [draw[0], draw[0][: SPAN + 9] + draw[1][:14], draw[2][:5], draw[1][: SPAN - 6], draw[2][: SPAN - 2]]
     return prompts, [draw[3][:1], draw[3][1:3], draw[3][1:7]]
 
 

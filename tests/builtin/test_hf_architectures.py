@@ -36,6 +36,8 @@ def variant(name):
         ("jamba", 0),
         # Its `generate` goes wrong in a batch, so it must get one prompt at a time.
         ("rwkv", 0),
+        ("qwen4_text", 24),
+        ("deepseek_v32", 24),
         ("moshi", 24),
         ("long rope", 24),
         ("long rope on some layers", 24),

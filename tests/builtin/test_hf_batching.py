@@ -113,17 +113,20 @@ def test_the_first_request_does_not_keep_later_ones_waiting():
     assert all(is_greedy(model, work) for work in order)
 
 
+# BART counts positions from the start of the padding, so its longer prompt is fed in two more steps.
+@pytest.mark.parametrize(("kind", "passes"), [("bloom", 3), ("bart", 5)])
 @torch.no_grad()
-def test_the_plain_path_generates_in_batches():
-    model = tiny("bloom")
+def test_the_plain_path_generates_in_batches(kind, passes):
+    model = tiny(kind)
     with prepared(model):
         runtime, calls = runtime_of(model), []
         prompts = [[5, 6, 7], [8, 9, 10, 11, 12], [13, 14, 15]]
+        # The trials of batching run with the first requests.
         served(runtime, [generation(prompt, 1) for prompt in prompts])
         model.register_forward_hook(lambda *_: calls.append(1))
         requests = [generation(prompt, 3) for prompt in prompts]
         served(runtime, requests)
-    assert len(calls) == 3
+    assert len(calls) == passes
     assert all(is_greedy(model, work) for work in requests)
 
 

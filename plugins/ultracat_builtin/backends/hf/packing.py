@@ -78,6 +78,11 @@ class PackedModel:
         return logits
 
 
+def chosen_keys(config: Any) -> int | None:
+    """Return how many keys each query chooses, if the model's attention is sparse."""
+    return getattr(config, "index_topk", None) or getattr(config, "indexer_budget", None)
+
+
 @dataclass(frozen=True)
 class _Window:
     """This takes the place of a layer's mask, since some models pass on their sliding window in no other way."""
@@ -103,6 +108,9 @@ def _attention(
     s_aux: torch.Tensor | None = None,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
+    if chosen_keys(getattr(module, "config", None)) and options.pop("indices", None) is not None:
+        # No sequence that comes here is longer than that, so each query would choose all of its keys.
+        attention_mask = None
     unusual = any(torch.is_tensor(value) and name not in _HARMLESS for name, value in options.items())
     if unusual or not isinstance(attention_mask, _Window | None):
         raise NotImplementedError("this model's attention is not plain")

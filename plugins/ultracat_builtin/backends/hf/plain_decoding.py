@@ -30,48 +30,59 @@ class PlainDecoder:
         self._token_bytes = 2 * width * layers * model.dtype.itemsize
 
     def run(self, waiting: deque[TokenizedGeneration]) -> Progress:
-        """Take the first request from `waiting`, with any that can join it, and generate."""
-        batch = self._take(waiting)
-        if not batch:
+        """Take the first request from `waiting`, with any that can join it, and generate.
+
+        Rows are padded on the left where that changes nothing. Elsewhere all start at the shortest prompt's end, and
+        the others are fed the rest of their prompts a token at a time.
+        """
+        wanted = [one for one in waiting if not one.abandoned]
+        waiting.clear()
+        if not wanted:
             return []
-        # A finished row goes on with the others, and must not pass the limit or the window meanwhile.
-        longest = max(map(_length, batch))
-        ceiling = self._limit if _length(batch[0]) + _left(batch[0]) <= self._limit else self._window
-        steps = int(min(max(map(_left, batch)), max(1, ceiling - longest)))
-        if batch[0].inputs:
+        first, *others = wanted
+        others = [] if first.inputs else [one for one in others if not one.inputs]
+        padded = bool(others) and not self._crosses_limit(first) and self._batches(True)
+        batch = [first]
+        # The nearest in length waste the least.
+        for one in sorted(others, key=lambda other: abs(_length(other) - _length(first))):
+            if self._can_share(first, one, padded) and self._fits([*batch, one]):
+                batch.append(one)
+        waiting.extend(one for one in wanted if one not in batch)
+        self._generate(batch, padded)
+        return [(one, one.reply) for one in batch]
+
+    def _generate(self, batch: list[TokenizedGeneration], padded: bool) -> None:
+        shortest, longest = min(map(_length, batch)), max(map(_length, batch))
+        start = longest if padded else shortest
+        unread = [deque(one.sequence[start:].tolist()) for one in batch]
+        steps = max(len(tokens) + _left(one) for one, tokens in zip(batch, unread, strict=True))
+        if padded:
+            # A finished row goes on with the others, and must not pass the limit or the window meanwhile.
+            ceiling = self._limit if longest <= self._limit else self._window
+            steps = int(min(steps, max(1, min(ceiling, self._window) - longest)))
+        elif batch[0].inputs:
             steps = batch[0].request.max_tokens - len(batch[0].tokens)
 
         def choose(scores: torch.Tensor) -> list[int] | None:
-            rows = [row for row, one in enumerate(batch) if one.reply is None]
+            rows = [row for row, one in enumerate(batch) if one.reply is None and not unread[row]]
             for row, token in zip(rows, next_tokens([batch[row] for row in rows], scores[rows]), strict=True):
                 batch[row].reply = self._stop_checker.add(batch[row], token)
-            return [one.tokens[-1] for one in batch] if any(one.reply is None for one in batch) else None
+            if all(one.reply is not None for one in batch):
+                return None
+            return [tokens.popleft() if tokens else one.tokens[-1] for one, tokens in zip(batch, unread, strict=True)]
 
         seen = images.arguments(batch[0].inputs, longest, self._model)
-        plain.extend(self._model, [one.sequence for one in batch], steps, choose, seen)
-        return [(one, one.reply) for one in batch]
+        plain.extend(self._model, [one.sequence[:start] for one in batch], steps, choose, seen)
 
-    def _take(self, waiting: deque[TokenizedGeneration]) -> list[TokenizedGeneration]:
-        wanted = [one for one in waiting if not one.abandoned]
-        batch = wanted[:1]
-        # The nearest in length need the least padding.
-        for one in sorted(wanted[1:], key=lambda other: abs(_length(other) - _length(batch[0]))):
-            if self._can_share(batch[0], one):
-                if not self._fits([*batch, one]):
-                    break
-                batch.append(one)
-        waiting.clear()
-        waiting.extend(one for one in wanted if one not in batch)
-        return batch
+    def _crosses_limit(self, one: TokenizedGeneration) -> bool:
+        return _length(one) <= self._limit < _length(one) + _left(one)
 
-    def _can_share(self, one: TokenizedGeneration, other: TokenizedGeneration) -> bool:
-        if one.inputs or other.inputs:
+    def _can_share(self, first: TokenizedGeneration, other: TokenizedGeneration, padded: bool) -> bool:
+        if (_length(first) <= self._limit) != (_length(other) <= self._limit):
             return False
-        if (_length(one), _left(one)) == (_length(other), _left(other)):
-            return self._batches(False)
-        below = all(_length(work) + _left(work) <= self._limit for work in (one, other))
-        above = all(_length(work) > self._limit for work in (one, other))
-        return (below or above) and self._batches(_length(one) != _length(other))
+        if padded:
+            return not self._crosses_limit(other)
+        return abs(_length(first) - _length(other)) <= _left(first) and self._batches(False)
 
     def _fits(self, batch: list[TokenizedGeneration]) -> bool:
         rows, longest, budget = len(batch), max(map(_length, batch)), self._budget

@@ -11,7 +11,7 @@ from ultracat import Ints, UserError
 from ultracat_builtin.backends.hf import likelihood, plain
 from ultracat_builtin.backends.hf.attention import Scoring
 from ultracat_builtin.backends.hf.budget import is_out_of_memory
-from ultracat_builtin.backends.hf.packing import ForwardPass, PackedModel
+from ultracat_builtin.backends.hf.packing import ForwardPass, PackedModel, chosen_keys
 from ultracat_builtin.backends.hf.prefill import Prefiller
 from ultracat_builtin.backends.hf.recurrence import Mixer
 from ultracat_builtin.backends.local.tokenized import TokenizedLikelihood
@@ -42,10 +42,10 @@ def packable_length(prefiller: Prefiller) -> float:
     mixers' initial states, from which the decoder takes its shapes.
     """
     packed, model = prefiller.packed, prefiller.packed.model
-    if not (packed.has_attention_interface() or packed.mixers):
-        return 0
     work = TokenizedLikelihood(_forked_sequences(model), [_SHARED] * 2)
     try:
+        if not (packed.has_attention_interface() or packed.mixers):
+            return 0
         with packed.switched():
             forwards, backwards = (_LonePass(packed, work.sequences[0], step) for step in (1, -1))
             [scored] = [scored for done in likelihood.score(prefiller, [work]) for _, scored in done]
@@ -90,7 +90,10 @@ def generates_in_batches(model: Any, padded: bool) -> bool:
     config = model.config.get_text_config()
     positions = any("pos" in name and isinstance(one, torch.nn.Embedding) for name, one in model.named_modules())
     by_place = positions and "position_ids" not in inspect.signature(model.forward).parameters
-    if padded and (by_place or getattr(config, "attn_temperature_tuning", None)):
+    # Padding shifts what these models choose, compress or scale, at lengths that a short trial does not reach.
+    kinds = " ".join(getattr(config, "layer_types", None) or ())
+    is_sparse = chosen_keys(config) or any(word in kinds for word in ("sparse", "compress", "indexed"))
+    if padded and (by_place or is_sparse or getattr(config, "attn_temperature_tuning", None)):
         return False
     one, other = _forked_sequences(model)
     short = one[-_SHARED:] if padded else one
@@ -115,7 +118,7 @@ def stable_length(config: Any) -> float:
     """Return the length past which the model changes its masks or positions, which a short probe cannot show."""
     rope = getattr(config, "rope_parameters", None) or {}
     ropes = [one for one in (rope, *rope.values()) if isinstance(one, dict)]
-    limits = [getattr(config, "attention_chunk_size", None), getattr(config, "index_topk", None)]
+    limits = [getattr(config, "attention_chunk_size", None), chosen_keys(config)]
     for one in ropes:
         if one.get("rope_type") == "longrope" or "long_mscale" in one:
             limits.append(one.get("original_max_position_embeddings"))
