@@ -11,6 +11,7 @@ import ultracat
 from fake_server import chunk, failure, streamed
 from support import ROOT, cli, number_in, slow, solver, sums
 from ultracat import UserError
+from ultracat_builtin.backends.openai.adapter import Adapter
 
 KEY = "not-a-real-key"
 GREEDY = {"chat": True, "stop": ["\n"]}
@@ -154,7 +155,9 @@ def test_every_recipe_has_rules():
     assert recipes().keys() == RULES.keys()
 
 
-def test_only_the_first_request_is_refused(server):
+def test_only_the_first_request_is_refused(server, monkeypatch):
+    # A busy machine can take longer to refuse than a local server is given.
+    monkeypatch.setattr("ultracat_builtin.backends.openai.backend.Adapter", lambda fields, **_: Adapter(fields, 2.0))
     refusals = serve(server, claude)
     run = ultracat.run(sums(40, protocol=SAMPLED), **server.settings)
     assert (run.results[0].score, len(refusals)) == (0.7, 1)

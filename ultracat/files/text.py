@@ -61,7 +61,8 @@ def check_json_size(text: str, path: Path, line: int) -> None:
         )
 
 
-def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
+def read_jsonl(path: str | Path) -> Iterator[dict[str, Any]]:
+    path = Path(path)
     for number, line in enumerate(read_lines(path), 1):
         if line.isspace():
             continue

@@ -174,7 +174,7 @@ def _differences(pairs: list[Pair], result: Result) -> DataTable:
     headings = ["A", "B", "Verdict", "B less A", "95% interval", "p", "Shared items", "A wins", "B wins"]
     meaning = (
         "A tie means that the data do not tell the two apart. Each interval is for its pair alone; "
-        "p is corrected for all pairs of the report, as `compare` corrects it."
+        "p is corrected for all pairs of the report, as in ultracat compare."
     )
     return DataTable("Differences", meaning, headings, rows, (0, 1, 2), folded=len(rows) > 10)
 
