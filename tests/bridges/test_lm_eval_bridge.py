@@ -203,6 +203,42 @@ def test_refusals(changes, settings, message):
         ultracat.run(writing("one", **changes), model="hashing:a", **settings)
 
 
+@pytest.mark.parametrize(
+    ("changes", "deferred"),
+    [
+        ({}, True),
+        ({"fewshot_config": {"sampler": "first_n"}, "gen_prefix": "So", "description": "On {{word}}."}, True),
+        ({"doc_to_text": "{{q}} {{range(1000) | random}}"}, False),
+    ],
+)
+@pytest.mark.parametrize("chat", [False, True])
+def test_requests_built_on_demand_are_those_built_in_order(changes, deferred, chat, monkeypatch):
+    from ultracat_builtin.bridges.lm_eval.bridge import LmEval
+
+    def docs():
+        return list(LmEval(name="colours.yaml", shots=3, chat=chat)._tasks.docs.values())
+
+    def requests(docs):
+        return [(one.args, one.idx, one.metadata, one.doc) for doc in reversed(docs) for one in doc.instances]
+
+    task("colours", **changes)
+    own = docs()
+    assert hasattr(own[0].task, "instances") != deferred
+    monkeypatch.setattr("ultracat_builtin.bridges.lm_eval.prompts.is_order_free", lambda task: False)
+    assert requests(own) == requests(docs())
+
+
+def test_a_folder_is_not_resumed_with_other_shots():
+    files = {"test": "colours.jsonl", "train": "shots.jsonl"}
+    task("shots")
+    name = task("colours", fewshot_split="train", dataset_kwargs={"data_files": files})
+    settings = {"model": "hashing:a", "shots": 1, "limit": 5, "out": "run"}
+    ultracat.run(name, **settings)
+    Path("shots.jsonl").write_text(Path("shots.jsonl").read_text().replace("shots 29", "shots twenty-nine"))
+    with pytest.raises(UserError, match="requests"):
+        ultracat.run(name, **settings)
+
+
 def test_greedy_matches_are_not_guessed():
     with pytest.raises(UserError, match="greedy decoding"):
         ultracat.run(task("one", metric_list=[{"metric": "exact_match"}]), model="hashing:a")

@@ -28,7 +28,8 @@ from ultracat import (
     as_json,
     stable_hash,
 )
-from ultracat_builtin.bridges.lm_eval.tasks import CHAT_MARK, Aggregated, Doc, TaskSet, is_score
+from ultracat_builtin.bridges.lm_eval.prompts import CHAT_MARK
+from ultracat_builtin.bridges.lm_eval.tasks import Aggregated, Doc, TaskSet, is_score
 
 _NEUTRAL = {"num_beams": 1}
 
@@ -42,7 +43,7 @@ class DocEvaluator(Evaluator):
         model = run.model
         if chat and not model.info.chat:
             raise UserError(f"chat=true needs a chat model, and '{model.name}' counts as a base model")
-        kinds = {one.request_type for doc in tasks.docs.values() for one in doc.instances}
+        kinds = {one.request_type for doc in tasks.telling_docs for one in doc.instances}
         if model.info.likelihood is False and kinds != {"generate_until"}:
             raise UserError(f"this lm-eval task needs log-probabilities, which '{model.name}' does not give")
 
@@ -52,8 +53,7 @@ class DocEvaluator(Evaluator):
             self._plan(doc)
 
     def measured(self) -> dict[str, Any]:
-        prompts = (json.dumps(one.args, default=str) for doc in self._tasks.docs.values() for one in doc.instances)
-        digests = {"requests": f"{stable_hash(*map(stable_hash, prompts)):x}", "task_code": self._tasks.code_digest}
+        digests = {"requests": self._tasks.requests_digest, "task_code": self._tasks.code_digest}
         return {"lm_eval": metadata.version("lm_eval"), **digests}
 
     def first_requests(self, item: Item) -> Sequence[Request]:

@@ -29,12 +29,16 @@ _EVALUATE_REPLIES = (_OWN_TASKS / "longproc", _OWN_TASKS / "score/math", _OWN_TA
 @functools.cache
 def _own_index() -> dict[str, Entry]:
     """lm-eval parses all its 14,000 files to find one task, so we keep what it found until a file changes."""
-    files = sorted(f"{path} {path.stat().st_mtime_ns}" for path in _OWN_TASKS.rglob("*.yaml"))
-    stored = cache_folder() / "lm_eval" / f"{stable_hash(*files):x}.json"
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(_OWN_TASKS) for name in names if name.endswith(".yaml"))
+    files = "\n".join(sorted(f"{path} {os.stat(path).st_mtime_ns}" for path in paths))  # noqa: PTH116 - speed
+    stored = cache_folder() / "lm_eval" / f"{stable_hash(files):x}.json"
     try:
         rows = json.loads(stored.read_bytes())
     except (OSError, ValueError):
-        entries = TaskIndex.build([_OWN_TASKS]).values()
+        # Thousands of files include the same few templates, which this parses once.
+        included = functools.cache(functools.partial(load_yaml, resolve_func=False))
+        with mock.patch("lm_eval.tasks._yaml_loader.load_yaml", lambda path, **_: included(path)):
+            entries = TaskIndex.build([_OWN_TASKS]).values()
         rows = [(one.name, one.kind.name, str(one.yaml_path or ""), sorted(one.tags)) for one in entries]
         with contextlib.suppress(OSError, UserError):
             write_atomically(stored, json.dumps(rows).encode())
@@ -147,6 +151,8 @@ def _set_up() -> None:
         vars(config)["HF_UPDATE_DOWNLOAD_COUNTS"] = False
     # lm-eval compiles a template anew for every document, which is most of the time that its prompts take.
     lm_eval.utils.env.from_string = functools.lru_cache(1024)(lm_eval.utils.env.from_string)
+    # Jinja copies a template's globals each time that it renders, which is slow for its own chain of mappings.
+    lm_eval.utils.env.make_globals = lambda own: lm_eval.utils.env.globals | (own or {})
 
 
 @contextlib.contextmanager

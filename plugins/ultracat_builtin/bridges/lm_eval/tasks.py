@@ -2,14 +2,14 @@
 
 import copy
 import dataclasses
+import functools
 import inspect
 import json
 import numbers
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
@@ -18,19 +18,23 @@ from lm_eval.api.metrics import mean
 
 from ultracat import LETTERS, Answer, CorpusMetric, Item, Metric, Question, Target, UserError, stable_hash
 from ultracat_builtin.bridges.lm_eval.loading import Catalogue, refuse_unsafe
+from ultracat_builtin.bridges.lm_eval.prompts import documents, is_order_free
 from ultracat_builtin.bridges.lm_eval.settings import Settings
 
-# lm-eval expects a chat template to give a text. Ours gives this mark and the messages as JSON.
-CHAT_MARK = "\0messages"
 # These often run to 100 or fall below 0, even where the trial shows nothing of it.
 _OTHER_SCALE = re.compile(r"(bleu|chrf|rouge|diff)(?!.*acc)", re.I)
 
 
-class Doc(NamedTuple):
+@dataclasses.dataclass
+class Doc:
     task: Any
-    # lm-eval's requests for this document.
-    instances: list[Any]
     item: Item
+    build_requests: Callable[[], list[Any]]
+
+    @functools.cached_property
+    def instances(self) -> list[Any]:
+        """lm-eval's requests for this document."""
+        return sorted(self.build_requests(), key=lambda one: one.idx)
 
     def answered(self, responses: Sequence[list[Any]]) -> list[Any]:
         """Returns copies of the requests that hold their responses."""
@@ -101,14 +105,22 @@ class TaskSet:
         tasks = [loaded] if group is None else group.get_all_tasks()
         self.caveats: list[str] = []
         by_task = {task.task_name: list(self._docs_of(task, group is not None)) for task in tasks}
+        if empty := [name for name, docs in by_task.items() if not docs]:
+            raise UserError(f"the lm-eval task {empty[0]} has no documents")
         self.docs = {doc.item.question.id: doc for docs in by_task.values() for doc in docs}
         self.by_size = group is None or bool(group.aggregate_metric_list[0].weight_by_size)
         self.metrics = self._metrics(by_task, group)
+        # An order-free task's other requests follow from its documents, its settings and its pool of shots.
+        self.telling_docs = [
+            doc for task in tasks for doc in by_task[task.task_name][: 1 if is_order_free(task) else None]
+        ]
+        pools = [list(task.sampler.df) for task in tasks if task.config.num_fewshot and is_order_free(task)]
+        asked = [*(one.args for doc in self.telling_docs for one in doc.instances), *pools]
+        self.requests_digest = f"{stable_hash(*(stable_hash(json.dumps(one, default=_described)) for one in asked)):x}"
         configs = ({**vars(task.config), "metadata": None} for task in tasks)
         self.code_digest = f"{stable_hash(*(json.dumps(one, default=_described) for one in configs)):x}"
 
     def _docs_of(self, task: Any, in_group: bool) -> Iterator[Doc]:
-        """All requests are built in order, as each document's shots depend on the draws for those before it."""
         settings, name = self._settings, task.task_name
         source = (task.config.metadata or {}).get("config_source")
         refuse_unsafe(name, getattr(task, "UNSAFE_CODE", False), source and Path(source))
@@ -122,18 +134,8 @@ class TaskSet:
         elif settings.shots is not None:
             task.set_config("num_fewshot", settings.shots)
         task.set_fewshot_seed(settings.fewshot_seed)
-        task.build_all_requests(
-            system_instruction=settings.system_instruction,
-            apply_chat_template=settings.chat,
-            fewshot_as_multiturn=settings.fewshot_as_multiturn,
-            chat_template=(lambda messages, **_: CHAT_MARK + json.dumps(messages)) if settings.chat else None,
-        )
-        by_doc = defaultdict(list)
-        for instance in task.instances:
-            by_doc[instance.doc_id].append(instance)
-        for number, instances in by_doc.items():
-            item = _item(task, instances[0].doc, number, name.rpartition(":")[2] if in_group else "")
-            yield Doc(task, sorted(instances, key=lambda one: one.idx), item)
+        for number, doc, build_requests in documents(task, settings):
+            yield Doc(task, _item(task, doc, number, name.rpartition(":")[2] if in_group else ""), build_requests)
 
     def _metrics(self, by_task: dict[str, list[Doc]], group: Any) -> dict[str, Metric]:
         """A task does not declare all that it reports, so a few documents are graded on made-up responses."""
