@@ -67,6 +67,7 @@ def test_an_adaptive_run_asks_only_its_items_in_one_eval(run, model, monkeypatch
     [log] = logs(done)
     assert (log.status, log.eval.model) == ("success", "ultracat/openai:fake")
     assert {str(one.id): float(one.scores["match"].value == "C") for one in log.samples} == scores(done)
+    assert log.eval.config.log_buffer >= 60, "the whole log would be copied again after a few samples"
     assert logging.root.level == logging.WARNING
     assert {f"http://{host}:{port}/v1" for host, port in addresses} == {model.url}
 

@@ -125,12 +125,18 @@ class InspectEvaluator(Evaluator):
         init_display_type("none")
         task = task_with(copy.copy(self._loaded.task), dataset=self._feed, model=model, early_stopping=None)
         task.epochs = self.samples
-        with models.routed(), _log_level_kept():
+        has_sandbox = any(one.sandbox for one in (task, *self._loaded.samples.values()))
+        with models.routed(), models.without_unused_sdks(task), _log_level_kept():
             return await eval_async(
                 task,
                 model=model,
                 log_dir=str(self._run.folder()),
                 log_level="error",
+                # Inspect would size this by the samples that it starts with, which are none, and so copy its whole
+                # log after each sample. It also writes whatever has waited for a minute.
+                log_buffer=max(100, len(self._loaded.samples) // 20),
+                # Showing samples as they run takes a quarter of Inspect's time, and is of use only for long agents.
+                log_realtime=has_sandbox,
                 ctl_server=False,
                 fail_on_error=False,
                 score_on_error=False,

@@ -7,8 +7,11 @@ from contextvars import ContextVar
 from typing import Any
 from unittest import mock
 
+from inspect_ai import Task
 from inspect_ai import model as inspect
-from inspect_ai.model import _model
+from inspect_ai._eval.task.run import resolve_plan
+from inspect_ai._util.registry import is_registry_object, registry_info
+from inspect_ai.model import _assistant_internal, _model
 from inspect_ai.model._call_tools import parse_tool_call
 from inspect_ai.tool import ToolChoice, ToolInfo
 
@@ -34,6 +37,10 @@ _NOT_SENT = (
     *("logprobs", "prompt_logprobs", "logit_bias", "response_schema", "extra_body", "best_of"),
     *("effort", "verbosity", "reasoning_effort", "reasoning_tokens", "reasoning_mode"),
 )
+_PLAIN_STEPS = {
+    f"inspect_ai/{name}"
+    for name in ("chain_of_thought", "generate", "multiple_choice", "prompt_template", "system_message")
+}
 # It takes the name that the task asked for, and the arguments of `generate`.
 answer: ContextVar[Callable[..., Awaitable[inspect.ModelOutput]]] = ContextVar("answer")
 
@@ -65,6 +72,14 @@ def routed() -> Iterator[None]:
     changes: dict[str, Any] = {"registry_find": lambda _: [Routed], "model_roles": lambda: _EveryRole(roles())}
     with mock.patch.multiple(_model, _models={}, **changes):
         yield
+
+
+def without_unused_sdks(task: Task) -> contextlib.AbstractContextManager[Any]:
+    """Inspect spends seconds on importing vendors' SDKs. Here only an agent that speaks their API has use for them."""
+    steps = resolve_plan(task, None).steps
+    if all(is_registry_object(step) and registry_info(step).name in _PLAIN_STEPS for step in steps):
+        return mock.patch.multiple(_assistant_internal, _HAS_OPENAI=False, _HAS_ANTHROPIC=False, create=True)
+    return contextlib.nullcontext()
 
 
 def unsent_settings(config: inspect.GenerateConfig, tools: list[ToolInfo], choice: ToolChoice) -> list[str]:
