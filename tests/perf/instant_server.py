@@ -1,4 +1,7 @@
-"""An OpenAI-compatible server that answers at once, so that only the client's overhead is timed."""
+"""An OpenAI-compatible server that answers at once, so that only the client's overhead is timed.
+
+The model `long` reasons for 20,000 tokens first. Any model that is given tools calls `add` five times first.
+"""
 
 import json
 import re
@@ -7,35 +10,70 @@ import socket
 from aiohttp import web
 
 TEXT = "She has 9 * 2 = 18 left.\n#### 18"
-CHOICE = {"index": 0, "text": TEXT, "message": {"role": "assistant", "content": TEXT}, "finish_reason": "stop"}
-USAGE = {"prompt_tokens": 100, "completion_tokens": 12, "total_tokens": 112}
-BODY = json.dumps(
-    {"id": "0", "object": "chat.completion", "created": 0, "model": "x", "choices": [CHOICE], "usage": USAGE}
-)
+LONG_TOKENS, CALLS = 20_000, 5
+EVENTS_IN_A_WRITE = 100
 
 
-def event(choices, **more):
-    chunk = {"id": "0", "object": "chat.completion.chunk", "created": 0, "model": "x", "choices": choices, **more}
-    return f"data: {json.dumps(chunk)}\n\n".encode()
+class Answer:
+    """One reply, both whole and as the writes of a stream."""
+
+    def __init__(self, text, call=None):
+        tokens = re.findall(r"\s*\S+", text)
+        message, deltas = {"role": "assistant", "content": text}, [{"content": token} for token in tokens]
+        if call:
+            message["tool_calls"] = [call]
+            deltas.append({"tool_calls": [{"index": 0, **call}]})
+        reason = "tool_calls" if call else "stop"
+        usage = {"prompt_tokens": 100, "completion_tokens": len(tokens), "total_tokens": 100 + len(tokens)}
+        choice = {"index": 0, "text": text, "message": message, "finish_reason": reason}
+        self.whole = _json("chat.completion", [choice], usage=usage)
+        events = [_event([{"index": 0, "delta": delta, "finish_reason": None}]) for delta in deltas]
+        events += [_event([{"index": 0, "delta": {}, "finish_reason": reason}]), _event([], usage=usage)]
+        events.append(b"data: [DONE]\n\n")
+        # A write for each token of a long reply would make the server slower than its client.
+        step = EVENTS_IN_A_WRITE if len(events) > EVENTS_IN_A_WRITE else 1
+        self.writes = [b"".join(events[at : at + step]) for at in range(0, len(events), step)]
 
 
-TOKENS = re.findall(r"\s*\S+", TEXT)
-EVENTS = [
-    *(event([{"index": 0, "delta": {"content": token}, "finish_reason": None}]) for token in TOKENS),
-    event([{"index": 0, "delta": {}, "finish_reason": "stop"}]),
-    event([], usage=USAGE),
-    b"data: [DONE]\n\n",
-]
+def _json(kind, choices, **more):
+    return json.dumps({"id": "0", "object": kind, "created": 0, "model": "x", "choices": choices, **more}).encode()
+
+
+def _event(choices, **more):
+    return b"data: " + _json("chat.completion.chunk", choices, **more) + b"\n\n"
+
+
+def _call(number):
+    function = {"name": "add", "arguments": json.dumps({"first": number, "second": 1})}
+    return {"id": f"call{number}", "type": "function", "function": function}
+
+
+SHORT = Answer(TEXT)
+LONG = Answer("".join(f"step {number} " for number in range(LONG_TOKENS // 2)) + f"\n{TEXT}")
+CALLING = [Answer("", _call(number)) for number in range(CALLS)]
+
+
+def choose(body):
+    if b'"tools":' in body:
+        results = [turn["content"] for turn in json.loads(body)["messages"] if turn["role"] == "tool"]
+        if len(results) < CALLS:
+            return CALLING[len(results)]
+        # A client whose tool does not work must not get the same score.
+        if results != [str(number + 1) for number in range(CALLS)]:
+            return Answer("The tool failed.")
+    return LONG if b'"model":"long"' in body else SHORT
 
 
 async def answer(request):
-    if b'"stream":true' in await request.read():
+    body = await request.read()
+    chosen = choose(body)
+    if b'"stream":true' in body:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        for one in EVENTS:
+        for one in chosen.writes:
             await response.write(one)
         return response
-    return web.Response(text=BODY, content_type="application/json")
+    return web.Response(body=chosen.whole, content_type="application/json")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What the timing scripts share."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -12,10 +13,10 @@ DATA = Path(os.environ.get("ULTRACAT_SHARED", Path(__file__).parents[3] / "share
 os.environ.setdefault("ULTRACAT_DATA", str(DATA / "hub"))
 
 
-def command(arguments, **options):
+def command(arguments, stdout=subprocess.DEVNULL, **options):
     """Wall seconds and peak MiB of a command that must succeed."""
     started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options)
+    process = subprocess.Popen(list(map(str, arguments)), stdout=stdout, stderr=subprocess.PIPE, **options)
     errors = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -47,6 +48,18 @@ def table(*headings):
     add(*headings)
     print("|-" * len(headings) + "|")
     return add
+
+
+def lm_eval_scores(folder, task):
+    """Reads the latest results that lm-eval has written under the folder."""
+    return json.loads(max(Path(folder).glob("**/results_*.json")).read_text())["results"][task]
+
+
+def inspect_score(folder, python=sys.executable):
+    """Reads the accuracy from the latest log that Inspect has written to the folder."""
+    dump = [python, "-m", "inspect_ai._cli.main", "log", "dump", "--header-only"]
+    header = json.loads(subprocess.check_output([*dump, max(Path(folder).glob("*.eval"))]))
+    return header["results"]["scores"][0]["metrics"]["accuracy"]["value"]
 
 
 @contextlib.contextmanager

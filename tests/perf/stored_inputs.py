@@ -1,4 +1,4 @@
-"""Writes what commands.py reads, from MMLU's items and seeded simulation.
+"""Writes what commands.py and features.py read, from MMLU's items and seeded simulation.
 
 python tests/perf/stored_inputs.py FOLDER TIMES
 """
@@ -94,6 +94,16 @@ def write_copies(rows, count, words):
         run["model"] = f"function:model-step{1000 * number}"
         run["results"][0] |= dict.fromkeys(("score", "low", "high"), sum(row["score"] for row in rows) / len(rows))
         (folder / "results.json").write_bytes(orjson.dumps(run))
+
+
+def write_checkpoints(count):
+    """run-1 and on, which are full runs of MMLU with five shots, and each one's scores as a table."""
+    ultracat.run("mmlu", model=lambda messages: "Answer: A", shots=5, out="run-0", cache=False, progress=False)
+    write_copies(list(ultracat.read_jsonl(Path("run-0/items.jsonl"))), count, words=20)
+    for number in range(1, count + 1):
+        scores = {row["id"]: row["score"] for row in ultracat.read_jsonl(Path(f"run-{number}/items.jsonl"))}
+        with Path(f"run-{number}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([["model", *scores], [f"run-{number}", *scores.values()]])
 
 
 def write_log(rows, draw):

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import ULTRACAT, best_of, command, instant_server, table
+from measure import ULTRACAT, best_of, command, inspect_score, instant_server, lm_eval_scores, table
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
 GENERATING = {
@@ -35,11 +35,6 @@ from inspect_ai.scorer import match
 @task
 def local():
     return Task(dataset=json_dataset("rows.jsonl"), scorer=match(numeric=True))
-"""
-INSPECT_SCORE = """
-import pathlib, inspect_ai.log as logs
-log = logs.read_eval_log(logs.list_eval_logs(".")[0], header_only=True)
-pathlib.Path("score").write_text(str(log.results.scores[0].metrics["accuracy"].value))
 """
 
 
@@ -69,15 +64,14 @@ class Contest:
     def harness(self, *arguments):
         run = [self.peer, "-m", "lm_eval", *arguments, "--tasks", "local", "--include_path", ".", "--log_samples"]
         cost = best_of(2, [*run, "--output_path", "peer"], **self.place)
-        scores = json.loads(max(self.place["cwd"].glob("peer/**/results*.json")).read_text())["results"]["local"]
+        scores = lm_eval_scores(self.place["cwd"] / "peer", "local")
         return *cost, scores.get("acc,none", scores.get("exact_match,n"))
 
     def inspect(self, url):
         self.place["env"] |= {"LOCAL_BASE_URL": url, "LOCAL_API_KEY": "none"}
         run = [self.peer, "-m", "inspect_ai._cli.main", "eval", "task.py", "--model", "openai-api/local/x"]
         cost = best_of(2, [*run, "--max-connections", 64, "--display", "none", "--log-dir", "."], **self.place)
-        command([self.peer, "-c", INSPECT_SCORE], **self.place)
-        return *cost, float((self.place["cwd"] / "score").read_text())
+        return *cost, inspect_score(self.place["cwd"], self.peer)
 
     def row(self, title, *sides):
         cells = [f"{seconds:.2f} s, {memory:.0f} MiB" for seconds, memory, _ in sides]

@@ -92,6 +92,8 @@ def main() -> None:
     # A scheduler's SIGTERM gets the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # At Python's own threshold of 700, searching for cycles takes up to a sixth of the time of imports and loading.
+    gc.set_threshold(20_000)
     try:
         ultracat(prog_name="ultracat")
     except (UserError, OSError) as error:
