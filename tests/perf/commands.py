@@ -1,6 +1,6 @@
 """Time and memory of the commands that read stored things, at a usual size and at ten times that.
 
-python tests/perf/commands.py
+python tests/perf/commands.py [--usual-only]
 """
 
 import os
@@ -38,22 +38,23 @@ def arguments_of(line):
     return [sys.executable, "-c", line] if ";" in line else [ULTRACAT, *line.split()]
 
 
-def measure(scratch: Path):
+def measure(scratch: Path, sizes):
     environment = os.environ | {"PYTHONPATH": str(HERE), "ULTRACAT_CACHE": str(scratch.resolve() / "cache")}
-    folders = {times: scratch / f"stored-{times}" for times in (1, 10)}
+    folders = {times: scratch / f"stored-{times}" for times in sizes}
     for times, folder in folders.items():
         # In a process of its own, since a child's peak memory starts from its parent's.
         command([sys.executable, HERE / "stored_inputs.py", folder, times], env=environment)
     print("| Command | Usual size | Seconds | MiB | Seconds at 10x | MiB at 10x | Ratio of seconds |")
     print("|-|-|-|-|-|-|-|")
     for name, size, line in CASES:
-        usual, large = (command(arguments_of(line), cwd=folder, env=environment) for folder in folders.values())
-        cells = " | ".join(f"{seconds:.1f} | {memory:.0f}" for seconds, memory in (usual, large))
-        print(f"| `{name}` | {size} | {cells} | {large[0] / usual[0]:.1f} |", flush=True)
+        costs = [command(arguments_of(line), cwd=folder, env=environment) for folder in folders.values()]
+        cells = " | ".join(f"{seconds:.1f} | {memory:.0f}" for seconds, memory in costs)
+        rest = f"{costs[1][0] / costs[0][0]:.1f}" if len(costs) > 1 else "| |"
+        print(f"| `{name}` | {size} | {cells} | {rest} |", flush=True)
     seconds, memory = command([ULTRACAT, "new-plugin", "my-exam"], cwd=folders[1], env=environment)
     print(f"| `new-plugin` | | {seconds:.1f} | {memory:.0f} | | | |")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        measure(Path(folder))
+        measure(Path(folder), (1,) if "--usual-only" in sys.argv else (1, 10))

@@ -13,6 +13,7 @@ import itertools
 import json
 import math
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -69,7 +70,7 @@ class Table:
         cells = [f"{one.seconds:.1f} s, {one.mebibytes:.0f} MiB" for one in timings]
         if self._peer:
             cells.append(f"{timings[-1].seconds / timings[0].seconds:.1f}")
-        equal = all(math.isclose(one.score, timings[0].score, rel_tol=1e-9) for one in timings)
+        equal = all(math.isclose(one.score, timings[0].score, rel_tol=1e-12) for one in timings)
         Table.differences += not equal
         self._add(title, *cells, "equal" if equal else f"DIFFER: {[one.score for one in timings]}")
 
@@ -198,7 +199,7 @@ def local_dataset(name, config):
 def in_lm_eval(task, metric, *model):
     """Asks the items of our latest run."""
     run = json.loads(Path("out/results.json").read_text())["results"][0]
-    ids = sorted(int(json.loads(line)["id"]) for line in Path("out/items.jsonl").read_text().splitlines())
+    ids = sorted(int(json.loads(line)["id"]) for line in Path("out/items.jsonl").read_bytes().splitlines())
     chosen = ["--samples", json.dumps({task: ids})] if run["items"] < run["total"] else []
     arguments = ["--tasks", task, "--log_samples", "--output_path", task, *chosen, *model]
     return Timing(*command([sys.executable, "-m", "lm_eval", *arguments]), lm_eval_scores(task, task)[metric])
@@ -230,8 +231,11 @@ def report(url):
             [ULTRACAT, "report", *folders, "-o", out],
             python(f"ultracat.write_report(*{folders}, out={out!r})"),
         ):
-            timings.append(Timing(*command(arguments), zlib.crc32(Path(out).read_bytes())))
-        rows.row(f"{kind}, {count} ({Path(out).stat().st_size / 1e6:.1f} MB)", *timings)
+            cost = command(arguments)
+            # Matplotlib draws the ids of a chart's markers and clipping paths at random.
+            content = re.sub(rb"\b[mp][0-9a-f]{10}\b", b"", Path(out).read_bytes())
+            timings.append(Timing(*cost, zlib.crc32(content)))
+        rows.row(f"{kind}, {count} run{'s' if count > 1 else ''}, {Path(out).stat().st_size / 1e3:,.0f} kB", *timings)
 
 
 def browser(url):

@@ -21,6 +21,8 @@ from pathlib import Path
 from unittest import mock
 
 os.environ["HF_HUB_OFFLINE"] = os.environ["HF_DATASETS_OFFLINE"] = "1"
+# The bridge would read whole copies from there, where lm-eval gets only their first rows.
+os.environ.pop("ULTRACAT_DATA", None)
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import datasets

@@ -51,7 +51,7 @@ class Contest:
         run = [ULTRACAT, "run", *arguments]
         cost = min(command([*run, "--no-cache", "--out", number], **self.place) for number in range(3))
         with (folder / "rows.jsonl").open("w") as rows:
-            for item in map(json.loads, (folder / "0/items.jsonl").read_text().splitlines()):
+            for item in map(json.loads, (folder / "0/items.jsonl").read_bytes().splitlines()):
                 text = item["prompt"] if item["options"] else item["prompt"][0]["content"]
                 target = ord(item["target"][0]) - ord("A") if item["options"] else item["target"][0]
                 print(json.dumps({"input": text, "target": target, "options": item["options"]}), file=rows)

@@ -117,6 +117,10 @@ class Dataset:
         return (self[position] for position in range(len(self)))
 
     def hashes(self) -> Ints:
+        return self._hashes.copy()
+
+    @functools.cached_property
+    def _hashes(self) -> Ints:
         return np.fromiter((item.content_hash() for item in self), np.int64, len(self))
 
     def rows_in(self, bank: Bank) -> Ints:

@@ -41,8 +41,9 @@ def read_responses(path: Path) -> Responses:
         header.pop()
     if len(header) < 2:
         raise UserError(f"{path} holds no table: it needs a header, and a column for each item")
-    long = _long_columns(path, header)
-    takers, ids, table = _read_long(path, header, long, rows) if long else _read_wide(path, header, rows)
+    headings = list(map(folded, header))
+    long = _long_columns(path, header, headings)
+    takers, ids, table = _read_long(path, header, long, rows) if long else _read_wide(path, header, headings, rows)
     if not takers:
         raise UserError(f"{path} has a header but no test takers")
     notes = item_notes(path)
@@ -94,14 +95,13 @@ class _ScoreParser(dict[str, float]):
             return [self.parse(path, line, cell, item) for cell, item in zip(cells, items, strict=True)]
 
 
-def _find_heading(header: list[str], names: tuple[str, ...]) -> int | None:
-    headings = list(map(folded, header))
+def _find_heading(headings: list[str], names: tuple[str, ...]) -> int | None:
     return next((headings.index(name) for name in names if name in headings), None)
 
 
-def _long_columns(path: Path, header: list[str]) -> list[int] | None:
+def _long_columns(path: Path, header: list[str], headings: list[str]) -> list[int] | None:
     """Returns the positions of the test taker, the item and the score, or None if the table is wide."""
-    found = [_find_heading(header, names) for names in (_TAKER_HEADINGS, _ITEM_HEADINGS, _SCORE_HEADINGS)]
+    found = [_find_heading(headings, names) for names in (_TAKER_HEADINGS, _ITEM_HEADINGS, _SCORE_HEADINGS)]
     taker, item, _ = found
     if item is None:
         return None
@@ -109,7 +109,7 @@ def _long_columns(path: Path, header: list[str]) -> list[int] | None:
     # In a table of three columns, an unknown heading takes the role that is left.
     if None not in found or (len(header) == 3 and (item == 1 or len(rest) == 1)):
         return [rest.pop(0) if at is None else at for at in found]
-    if folded(header[item]) == "id":
+    if headings[item] == "id":
         return None
     missing = "model" if taker is None else "score"
     raise UserError(
@@ -119,7 +119,7 @@ def _long_columns(path: Path, header: list[str]) -> list[int] | None:
 
 
 def _wide_columns(
-    path: Path, header: list[str], sample: list[list[str]], scores: _ScoreParser
+    path: Path, header: list[str], headings: list[str], sample: list[list[str]], scores: _ScoreParser
 ) -> tuple[int, list[int]]:
     """Returns the position of the test takers' names in a wide table, and the positions of the items."""
     word_columns = set()
@@ -128,14 +128,14 @@ def _wide_columns(
         # A column of words needs at least two of them, because a single one may be a typing error.
         if all(map(scores.is_text, (next(filled, ""), next(filled, "")))) and all(map(scores.is_text, filled)):
             word_columns.add(at)
-    names = _find_heading(header, _TAKER_HEADINGS)
+    names = _find_heading(headings, _TAKER_HEADINGS)
     if names is None:
         names = min(word_columns) if len(word_columns) == 1 and not header[0] else 0
     others = {
         at
         for at, heading in enumerate(header)
         if at != names
-        and (at in word_columns or is_summary(heading) or folded(heading) in _REMARKS or (at, heading) == (0, ""))
+        and (at in word_columns or is_summary(heading) or headings[at] in _REMARKS or (at, heading) == (0, ""))
     }
     # If most columns hold words, they are unscored answers. They stay items, so that the first cell is refused.
     if 2 * len(word_columns - {names}) >= len(header):
@@ -145,10 +145,10 @@ def _wide_columns(
     return names, [at for at in range(len(header)) if at != names and at not in others]
 
 
-def _read_wide(path: Path, header: list[str], rows: Iterator[Row]) -> _Table:
+def _read_wide(path: Path, header: list[str], headings: list[str], rows: Iterator[Row]) -> _Table:
     scores = _ScoreParser()
     sample = list(itertools.islice(rows, _LOOK_AHEAD))
-    names, item_columns = _wide_columns(path, header, [cells for _, cells in sample], scores)
+    names, item_columns = _wide_columns(path, header, headings, [cells for _, cells in sample], scores)
     ids = [header[at] for at in item_columns]
     if not ids:
         raise UserError(f"{path} has no column for an item")

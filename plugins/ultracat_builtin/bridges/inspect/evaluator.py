@@ -125,7 +125,7 @@ class InspectEvaluator(Evaluator):
         init_display_type("none")
         task = task_with(copy.copy(self._loaded.task), dataset=self._feed, model=model, early_stopping=None)
         task.epochs = self.samples
-        has_sandbox = any(one.sandbox for one in (task, *self._loaded.samples.values()))
+        has_sandbox = bool(task.sandbox) or any(sample.sandbox for sample in self._loaded.samples.values())
         with models.routed(), models.without_unused_sdks(task), _log_level_kept():
             return await eval_async(
                 task,
