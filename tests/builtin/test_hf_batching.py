@@ -1,5 +1,6 @@
 """How the hf back end shares work between requests, and what it does when memory runs out."""
 
+import asyncio
 import functools
 from collections import deque
 
@@ -12,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch._subclasses import FakeTensorMode
 
-from tiny_models import VOCABULARY, ours, own_logprobs, own_replies, text, tiny
-from ultracat import GenerationRequest, UserError
+from tiny_models import VOCABULARY, ours, own_logprobs, own_replies, text, tiny, tokenizer
+from ultracat import GenerationRequest, Sampling, UserError
 from ultracat_builtin.backends.hf import placement, prefill
 from ultracat_builtin.backends.hf.attention import Scoring
 from ultracat_builtin.backends.hf.backend import HuggingFace
@@ -59,13 +60,14 @@ waves = st.lists(st.lists(st.tuples(sequences, st.integers(0, 9)), min_size=1, m
 
 @pytest.mark.parametrize("kind", ["qwen3_5_text", "gpt_oss"])
 @settings(max_examples=12, deadline=None)
-@given(waves, st.sampled_from([3, 11, 64]), st.sampled_from([2, 16]))
+@given(waves, st.sampled_from([3, 11, 64]), st.sampled_from([2, 16]), st.sampled_from([0, 50]))
 @torch.no_grad()
-def test_any_mix_of_requests_gets_the_models_own_results(kind, waves, batch_tokens, batch_size):
+def test_any_mix_of_requests_gets_the_models_own_results(kind, waves, batch_tokens, batch_size, shots):
     model = model_of(kind)
     runtime = runtime_of(model, batch_tokens=batch_tokens, batch_size=batch_size)
     assert runtime.packed_limit
-    for wave in waves:
+    for own_wave in waves:
+        wave = [([*range(20, 20 + shots), *tokens], n) for tokens, n in own_wave]
         requests = [
             generation(tokens, n - 3)
             if n > 3
@@ -104,7 +106,7 @@ def test_an_items_samples_share_its_prompt_in_memory():
 @torch.no_grad()
 def test_the_first_request_does_not_keep_later_ones_waiting():
     model = model_of("llama")
-    first, *later = (generation([5, 6, 7, last, 9], length) for last, length in ((10, 30), (11, 2), (12, 2)))
+    first, *later = (generation([*range(20, 80), last, 9], length) for last, length in ((10, 30), (11, 2), (12, 2)))
     inbox, order = deque([first]), []
     for turn, finished in enumerate(runtime_of(model).serve(inbox)):
         inbox.extend(later if turn == 3 else [])
@@ -128,6 +130,25 @@ def test_the_plain_path_generates_in_batches(kind, passes):
         served(runtime, requests)
     assert len(calls) == passes
     assert all(is_greedy(model, work) for work in requests)
+
+
+def test_an_interrupted_run_gives_the_model_back_as_it_was():
+    model = tiny("qwen3_5_text")
+    expected = own_replies(model)
+
+    async def interrupt():
+        backend = HuggingFace(name="tiny", in_memory=(model, tokenizer()))
+        await backend.open()
+        await backend.generate(GenerationRequest("5 6", 1))
+        endless = GenerationRequest("5 6", 250, sampling=Sampling(ignore_eos=True))
+        asking = asyncio.create_task(backend.generate(endless))
+        while model.config._attn_implementation != "ultracat_packed":
+            await asyncio.sleep(0.001)
+        await backend.close()
+        assert own_replies(model) == expected
+        asking.cancel()
+
+    asyncio.run(interrupt())
 
 
 def scarce(model, most_tokens):

@@ -91,7 +91,7 @@ for family in list(FAMILIES)[1:]:
         "gsm8k:few-shot",
         {"limit": 16, "max_tokens": 48},
         16,
-        [4, 32],
+        [4, 32] if target > 1 else [32],
         target,
         family,
         ["Question:"],
@@ -101,7 +101,7 @@ for family in list(FAMILIES)[1:]:
         "mmlu:few-shot",
         {"subjects": ["anatomy"], "limit": 24},
         24,
-        [4, 32],
+        [4, 32] if target > 1 else [4],
         5 if target > 1 else 1,
         family,
     )

@@ -15,6 +15,9 @@ from ultracat_builtin.backends.hf.sampling import next_tokens
 from ultracat_builtin.backends.hf.tree import PrefixTree
 from ultracat_builtin.backends.local.tokenized import StopChecker, TokenizedGeneration, shared_length
 
+# A shorter prefix saves less than its own tier costs, and would keep other prompts out of the batch.
+_SHORTEST_PREFIX = 48
+
 # A reply of None means that the request has used up its room. It goes on once it is given more.
 Progress = list[tuple[TokenizedGeneration, Reply | None]]
 
@@ -35,8 +38,8 @@ class Decoder:
         self._state_bytes = sum(part.nbytes for mixer in prefiller.packed.mixers for part in mixer.initial)
         ahead = [one.prompt for one in itertools.islice(waiting, budget.batch_size)]
         length = min(min(shared_length(ahead[0], prompt), len(prompt) - 1) for prompt in ahead)
-        self._prefix: Ints = ahead[0][:length]
-        self._memory = BatchMemory(prefiller, length)
+        self._prefix: Ints = ahead[0][: length if length >= _SHORTEST_PREFIX else 0]
+        self._memory = BatchMemory(prefiller, len(self._prefix))
         self._active: list[TokenizedGeneration] = []
         self._admitted = 0
         # Once memory has kept a request out, there is no use in trying again before a row leaves.

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -37,6 +37,7 @@ class HuggingFaceEngine(InferenceEngine):
         self._inbox: deque[TokenizedRequest] = deque()
         self._waiting: dict[TokenizedRequest, asyncio.Future[Any]] = {}
         self._driver: asyncio.Task[None] | None = None
+        self._passes: Generator[Finished] | None = None
         # An image's tensors are large, so one request is prepared while one runs.
         self._image_slots = asyncio.Semaphore(2)
 
@@ -58,6 +59,9 @@ class HuggingFaceEngine(InferenceEngine):
         if self._driver is not None:
             self._driver.cancel()
         self._thread.shutdown()
+        # Interrupted work must switch the model back before the rest is undone.
+        if self._passes is not None:
+            self._passes.close()
         self._restore.close()
         self.runtime = None
 
@@ -85,7 +89,7 @@ class HuggingFaceEngine(InferenceEngine):
         loop = asyncio.get_running_loop()
         try:
             while self._inbox:
-                passes = self._serve()
+                self._passes = passes = self._serve()
                 while (finished := await loop.run_in_executor(self._thread, self._next_pass, passes)) is not None:
                     for work, outcome in finished:
                         if work in self._waiting and not self._waiting[work].done():
@@ -104,7 +108,7 @@ class HuggingFaceEngine(InferenceEngine):
         self._restore.close()
         self.runtime = None
 
-    def _serve(self) -> Iterator[Finished]:
+    def _serve(self) -> Generator[Finished]:
         self.runtime = self.runtime or self._start()
         yield from self.runtime.serve(self._inbox)
 

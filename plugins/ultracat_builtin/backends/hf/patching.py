@@ -8,10 +8,12 @@ from typing import Any
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
     """Set an attribute. One that came from the class is taken from there again afterwards."""
-    own = {name: vars(owner)[name]} if name in vars(owner) else {}
+    had_own, own = name in vars(owner), vars(owner).get(name)
     setattr(owner, name, value)
     try:
         yield
     finally:
-        delattr(owner, name)
-        vars(owner).update(own)
+        if had_own:
+            setattr(owner, name, own)
+        else:
+            delattr(owner, name)

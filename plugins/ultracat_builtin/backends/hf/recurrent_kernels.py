@@ -1,31 +1,51 @@
-"""Quicker settings and one quicker function for recurrent layers on a CPU, where transformers has no fused kernels."""
+"""Quicker settings and functions for recurrent layers on a CPU, where transformers has no fused kernels."""
 
 import contextlib
 import functools
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 import torch
+from transformers.activations import ACT2FN
 
 from ultracat_builtin.backends.hf.patching import replaced
 
 # A scan pads each sequence to whole chunks, and its work for each token grows with the chunk.
 _CHUNK = 32
+# Two models of one family, as in a duel, have a thread each but share their source module.
+_patching = threading.Lock()
 
 
 @contextlib.contextmanager
 def quickened(module: Any) -> Iterator[None]:
     """The trials at load compare a layer that runs this way with the layer as it was written."""
     source = sys.modules[type(module).__module__]
-    with contextlib.ExitStack() as undo:
+    with _patching, contextlib.ExitStack() as undo:
         if hasattr(module, "chunk_size"):
             undo.enter_context(replaced(module, "chunk_size", min(module.chunk_size, _CHUNK)))
         if scan := getattr(source, "torch_chunk_gated_delta_rule", None):
             smaller = functools.partial(scan, chunk_size=_CHUNK)
             undo.enter_context(replaced(source, "torch_chunk_gated_delta_rule", smaller))
             undo.enter_context(replaced(source, "torch_recurrent_gated_delta_rule", _delta_step))
+        if hasattr(source, "causal_conv1d_update"):
+            undo.enter_context(replaced(source, "causal_conv1d_update", _convolution_step))
         yield
+
+
+def _convolution_step(
+    hidden: torch.Tensor,
+    state: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    activation: str | None = None,
+) -> torch.Tensor:
+    """One token of a depthwise convolution. Setting up torch's general one takes longer than these few products."""
+    state.copy_(torch.cat([state[..., 1:], hidden], dim=-1))
+    output = (state[..., -weight.shape[1] :] * weight).sum(-1)
+    output = output if bias is None else output + bias
+    return (ACT2FN[activation](output) if activation else output)[..., None].to(hidden.dtype)
 
 
 def _delta_step(
