@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from torch._subclasses import FakeTensorMode
 
 from tiny_models import VOCABULARY, ours, own_logprobs, own_replies, text, tiny, tokenizer
-from ultracat import GenerationRequest, Sampling, UserError
+from ultracat import GenerationRequest, LikelihoodRequest, RequestError, Sampling, UserError
 from ultracat_builtin.backends.hf import placement, prefill
 from ultracat_builtin.backends.hf.attention import Scoring
 from ultracat_builtin.backends.hf.backend import HuggingFace
@@ -184,11 +184,88 @@ def test_replies_keep_their_tokens_when_memory_runs_out_midway():
     assert all(is_greedy(model, work) for work in requests)
 
 
-def test_a_request_that_never_fits_is_an_error():
+def test_a_request_that_never_fits_fails_alone():
     model = tiny("bloom")
+    prompts = [[5, 6, 7], list(range(10, 50)), [8, 9]]
+    with torch.no_grad():
+        expected = [logprobs_of(model, prompt)[-1, 4].item() for prompt in prompts]
     scarce(model, lambda: 30)
-    with pytest.raises(UserError, match="one request at a time"):
-        ours(model)
+
+    async def ask():
+        backend = HuggingFace(name="tiny", in_memory=(model, tokenizer()), batch_size=2, batch_tokens=32)
+        await backend.open()
+        asked = [backend.likelihood(LikelihoodRequest(text(prompt), (" 4",))) for prompt in prompts]
+        outcomes, budget = await asyncio.gather(*asked, return_exceptions=True), backend._engine.runtime.budget
+        await backend.close()
+        return outcomes, budget
+
+    (first, failed, last), budget = asyncio.run(ask())
+    assert isinstance(failed, RequestError)
+    assert "out of memory" in str(failed)
+    np.testing.assert_allclose([*first.logprobs, *last.logprobs], expected[::2], atol=1e-4)
+    assert (budget.batch_size, budget.batch_tokens) == (2, 32)
+
+
+@torch.no_grad()
+def test_one_requests_overflow_spoils_no_other():
+    model = tiny("llama", tie_word_embeddings=False)
+    runtime = runtime_of(model)
+    model.get_input_embeddings().weight[6] = torch.inf
+    rows = [[5, 6, 7, 8], [5, 9, 7, 8], [10, 11, 12]]
+    requests = [TokenizedLikelihood([np.array(tokens)], [len(tokens) - 1]) for tokens in rows]
+    outcomes = served(runtime, requests)
+    expected = [logprobs_of(model, tokens[:-1])[-1, tokens[-1]] for tokens in rows]
+    assert np.isnan(expected).tolist() == [True, False, False]
+    np.testing.assert_allclose([outcomes[work].logprobs[0] for work in requests], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@torch.no_grad()
+def test_decoding_in_half_precision_does_not_round_large_products(dtype):
+    """The keys share a part that gives a product of 65,536, as outliers do in real models. The softmax ignores it."""
+    keys = torch.tensor([[[256.0, 0], [256, 1], [256, 2]]], dtype=dtype)
+    values = torch.eye(3, dtype=dtype)[None]
+    prefiller = prefill.Prefiller(PackedModel(model_of("llama")), Budget(4, 8, 2**30))
+    prefiller.stores = [[keys, values]]
+    memory = BatchMemory(prefiller, 0)
+    memory.add([np.array([5, 6])], np.array([0]))
+    memory.keep_pair(0, 0, [keys[:, :2], values[:, :2]])
+    query = torch.tensor([[[[256.0, 1]]]], dtype=dtype)
+    weights = memory.step().attend(0, query, [keys[:, 2:], values[:, 2:]], Scoring(1.0))
+    np.testing.assert_allclose(weights.float().flatten(), torch.arange(3.0).softmax(0), atol=0.005)
+
+
+@torch.no_grad()
+def test_many_samples_of_one_item_are_not_batched_with_many_other_items():
+    requests = [generation([5, 6], 2) for _ in range(16)] + [generation([7, 8 + item], 2) for item in range(16)]
+    runtime = runtime_of(model_of("llama"), batch_size=32)
+    assert [len(finished) for finished in runtime.serve(deque(requests)) if finished] == [23, 9]
+
+
+def test_each_part_of_a_model_gets_its_own_attention_back():
+    model = tiny("gemma3")
+    model.set_attn_implementation({"text_config": "sdpa", "vision_config": "eager"})
+    with prepared(model), PackedModel(model).switched():
+        assert model.config.text_config._attn_implementation == "ultracat_packed"
+    parts = model.config.text_config, model.config.vision_config
+    assert [part._attn_implementation for part in parts] == ["sdpa", "eager"]
+
+
+def test_a_model_in_memory_serves_one_back_end_at_a_time():
+    model, request = model_of("llama"), GenerationRequest("5 6", 2)
+
+    async def ask():
+        first, second = (HuggingFace(name="tiny", in_memory=(model, tokenizer())) for _ in range(2))
+        await first.open()
+        await second.open()
+        expected = await first.generate(request)
+        with pytest.raises(UserError, match="already in use"):
+            await second.generate(request)
+        await first.close()
+        assert await second.generate(request) == expected
+        await second.close()
+
+    asyncio.run(ask())
 
 
 @torch.no_grad()

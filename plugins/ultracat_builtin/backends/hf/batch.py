@@ -50,17 +50,17 @@ class BatchMemory:
     """Rows are numbered without gaps: when one leaves, the last takes its place. The same holds for prompts."""
 
     def __init__(self, prefiller: Prefiller, prefix: int) -> None:
-        self.skipped = prefix
+        self.prefix_length = prefix
         self._prefiller = prefiller
         pairs = [[part[None, :, :0].clone() for part in pair] for pair in prefiller.stores]
         self.prefix: list[list[torch.Tensor]] = []
         self.prompts, self.replies = _Rows(pairs), _Rows(pairs)
         self.states = _Rows([mixer.initial for mixer in prefiller.packed.mixers])
-        # For each row, these are the number of its prompt, that prompt's length past the prefix, and its reply's.
+        # These three lists have an entry for each row. A prompt's length leaves out the prefix.
         self.prompt_of: list[int] = []
         self.prompt_lengths: list[int] = []
         self.reply_lengths: list[int] = []
-        # These are the prompts' numbers, by their tokens.
+        # Each distinct prompt has a number, which is its row in `prompts`. The keys are the prompts' tokens.
         self.numbers: dict[bytes, int] = {}
         self._arriving: list[list[int]] = []
 
@@ -70,14 +70,14 @@ class BatchMemory:
         for sequence, end in zip(sequences, ends.tolist(), strict=True):
             self._arriving[end].append(len(self.prompt_of))
             self.prompt_of.append(self.numbers.setdefault(sequence.tobytes(), len(self.numbers)))
-            self.prompt_lengths.append(len(sequence) - self.skipped)
+            self.prompt_lengths.append(len(sequence) - self.prefix_length)
             self.reply_lengths.append(0)
         self.prompts.reserve(len(self.numbers), max(self.prompt_lengths), GROWTH)
         self.states.reserve(len(self.prompt_of))
 
     def keep_pair(self, layer: int, index: int, pair: list[torch.Tensor]) -> None:
         if layer == len(self.prefix):
-            self.prefix.append([part[None, :, : self.skipped].clone() for part in self._prefiller.stores[layer]])
+            self.prefix.append([part[None, :, : self.prefix_length].clone() for part in self._prefiller.stores[layer]])
         for stored, part in zip(self.prompts.layers[layer], pair, strict=True):
             stored[self.prompt_of[self._arriving[index][0]], :, : part.shape[1]] = part
 
@@ -124,13 +124,13 @@ class _Tier:
     rows: torch.Tensor | None
     places: torch.Tensor | None
 
-    def times(self, given: torch.Tensor, layer: int, values: bool) -> torch.Tensor:
+    def multiply(self, given: torch.Tensor, layer: int, values: bool) -> torch.Tensor:
         """Multiply [row, key head, head, n] by each row's keys, or else by its values."""
         stored = self.layers[layer][values][: self.entries, :, self.slots]
         if self.rows is not None:
             given = given.index_select(0, self.rows)
         grouped = torch.unflatten(given, 0, (self.entries, -1)).transpose(1, 2).flatten(2, 3)
-        product = grouped @ (stored if values else stored.mT)
+        product = grouped.to(stored.dtype) @ stored if values else grouped @ stored.float().mT
         product = torch.unflatten(product, 2, (-1, given.shape[2])).transpose(1, 2).flatten(0, 1)
         return product if self.places is None else product.index_select(0, self.places)
 
@@ -142,7 +142,7 @@ class DecodePass(ForwardPass):
         super().__init__()
         self._memory = memory
         self._rows = len(memory.prompt_of)
-        self._lengths = np.array([[memory.skipped] * self._rows, memory.prompt_lengths, memory.reply_lengths])
+        self._lengths = np.array([[memory.prefix_length] * self._rows, memory.prompt_lengths, memory.reply_lengths])
         self.positions = self._lengths.sum(0) - 1
         self._views: dict[tuple[int | None, torch.device], tuple[list[_Tier], torch.Tensor]] = {}
         self._newest: dict[torch.device, torch.Tensor] = {}
@@ -154,16 +154,17 @@ class DecodePass(ForwardPass):
                 np.stack([np.arange(self._rows), self._lengths[2] - 1]), device=device
             )
         if (scoring.window, device) not in self._views:
-            self._views[scoring.window, device] = self._view(scoring.window, query)
+            self._views[scoring.window, device] = self._view(scoring.window, query.float())
         rows, slots = self._newest[device]
         for stored, new in zip(self._memory.replies.layers[layer], pair, strict=True):
             stored[rows, :, slots] = new.transpose(0, 1)
         tiers, mask = self._views[scoring.window, device]
-        query = scoring.scaled(query).permute(2, 0, 1, 3).contiguous()
-        products = torch.cat([tier.times(query, layer, values=False) for tier in tiers], dim=-1)
+        # Some models' products are so large that half precision would change the weights. Fused kernels avoid it too.
+        query = scoring.scaled(query.float()).permute(2, 0, 1, 3).contiguous()
+        products = torch.cat([tier.multiply(query, layer, values=False) for tier in tiers], dim=-1)
         weights = scoring.weights(products[..., None, :], mask)[..., 0, :]
         parts = torch.split(weights, [tier.slots.stop - tier.slots.start for tier in tiers], dim=-1)
-        first, *others = (tier.times(part, layer, values=True) for tier, part in zip(tiers, parts, strict=True))
+        first, *others = (tier.multiply(part, layer, values=True) for tier, part in zip(tiers, parts, strict=True))
         return sum(others, first).permute(1, 2, 0, 3)
 
     def mix(self, mixer: Mixer, hidden: torch.Tensor) -> torch.Tensor:

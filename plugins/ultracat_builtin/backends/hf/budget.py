@@ -24,21 +24,29 @@ class Budget:
         on_cpu = model.device.type == "cpu"
         gpus = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
         # The layers are spread evenly, so the fullest GPU sets the share of each.
-        free = len(gpus) * min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus) if gpus else 2**33
+        free = len(gpus) * min(map(_free_bytes, gpus)) if gpus else 2**33
         return cls(
             int(min(options.batch_tokens or (512 if on_cpu else 8192), longest_pass)),
             int(min(options.batch_size or (64 if on_cpu else 256), longest_pass)),
             options.cache_gib * 2**30 if options.cache_gib else free / 2,
         )
 
-    def halve(self) -> bool:
-        """Take on half as much from now on. Return False if there is nothing left to give up."""
-        if self.batch_tokens <= _FEWEST_TOKENS and self.batch_size == 1:
-            return False
+    @property
+    def is_smallest(self) -> bool:
+        return self.batch_tokens <= _FEWEST_TOKENS and self.batch_size == 1
+
+    def halve(self) -> None:
         self.batch_tokens = max(min(_FEWEST_TOKENS, self.batch_tokens), self.batch_tokens // 2)
         self.batch_size = max(1, self.batch_size // 2)
         self.cache_bytes /= 2
-        return True
+
+    def reset(self, to: "Budget") -> None:
+        self.batch_tokens, self.batch_size, self.cache_bytes = to.batch_tokens, to.batch_size, to.cache_bytes
+
+
+def _free_bytes(gpu: torch.device) -> int:
+    # During training, torch holds on to most of the memory that it is not using.
+    return torch.cuda.mem_get_info(gpu)[0] + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
 
 
 def is_out_of_memory(error: Exception) -> bool:

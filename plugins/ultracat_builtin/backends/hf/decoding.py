@@ -1,7 +1,7 @@
 """Generation on the packed path: one continuous batch, which requests join and leave."""
 
 import itertools
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +17,8 @@ from ultracat_builtin.backends.local.tokenized import StopChecker, TokenizedGene
 
 # A shorter prefix saves less than its own tier costs, and would keep other prompts out of the batch.
 _SHORTEST_PREFIX = 48
+# Attention pads each prompt's rows to the most that any has. This many times the batch size may result.
+_MOST_PADDING = 4
 
 # A reply of None means that the request has used up its room. It goes on once it is given more.
 Progress = list[tuple[TokenizedGeneration, Reply | None]]
@@ -42,7 +44,7 @@ class Decoder:
         self._memory = BatchMemory(prefiller, len(self._prefix))
         self._active: list[TokenizedGeneration] = []
         self._admitted = 0
-        # Once memory has kept a request out, there is no use in trying again before a row leaves.
+        # Once a lack of room has kept a request out, there is no use in trying again before a row leaves.
         self._full = False
 
     def run(self) -> Iterator[Progress]:
@@ -75,8 +77,9 @@ class Decoder:
             return []
         memory = self._memory
         newcomers: list[TokenizedGeneration] = []
+        prompts = Counter({key: memory.prompt_of.count(number) for key, number in memory.numbers.items()})
         # Each tier is as long as its longest member may become.
-        prompts, longest_prompt = set(memory.numbers), max(memory.prompt_lengths, default=0)
+        longest_prompt = max(memory.prompt_lengths, default=0)
         stored = zip(self._active, memory.reply_lengths, strict=True)
         longest_reply = max((length + one.room - len(one.tokens) for one, length in stored), default=0)
         while waiting and self._extends_prefix(one := waiting[0]):
@@ -84,12 +87,13 @@ class Decoder:
                 waiting.popleft()
                 continue
             rows, sequence = len(self._active) + len(newcomers) + 1, one.sequence
-            prompts.add(sequence.tobytes())
+            prompts[sequence.tobytes()] += 1
             longest_prompt = max(longest_prompt, len(sequence) - len(self._prefix))
             longest_reply = max(longest_reply, one.room - len(one.tokens))
             tokens = len(prompts) * (longest_prompt + GROWTH) + rows * (longest_reply + GROWTH)
             needed = tokens * self._token_bytes + rows * self._state_bytes
-            if rows > size or (rows > 1 and needed > self._budget.cache_bytes):
+            is_uneven = len(prompts) * max(prompts.values()) > _MOST_PADDING * size
+            if rows > size or is_uneven or (rows > 1 and needed > self._budget.cache_bytes):
                 self._full = True
                 break
             newcomers.append(waiting.popleft())

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from ultracat import Reply, UserError
-from ultracat_builtin.backends.hf.budget import is_out_of_memory
 from ultracat_builtin.backends.hf.images import expand_images
 from ultracat_builtin.backends.hf.options import HuggingFaceOptions
 from ultracat_builtin.backends.hf.runtime import Finished, Runtime, prepared
@@ -92,15 +91,18 @@ class HuggingFaceEngine(InferenceEngine):
                 self._passes = passes = self._serve()
                 while (finished := await loop.run_in_executor(self._thread, self._next_pass, passes)) is not None:
                     for work, outcome in finished:
-                        if work in self._waiting and not self._waiting[work].done():
-                            self._waiting[work].set_result(outcome)
+                        if (future := self._waiting.get(work)) is None or future.done():
+                            continue
+                        if isinstance(outcome, Exception):
+                            future.set_exception(outcome)
+                        else:
+                            future.set_result(outcome)
         except Exception as error:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, UserError):
-            hint = " Even one request at a time does not fit." if self.runtime and is_out_of_memory(error) else ""
-            error = UserError(f"{self._options.name} failed with {type(error).__name__}: {error}.{hint}")
+            error = UserError(f"{self._options.name} failed with {type(error).__name__}: {error}")
         for future in self._waiting.values():
             if not future.done():
                 future.set_exception(error)

@@ -12,11 +12,23 @@ from ultracat_builtin.backends.local.tokenized import TokenizedLikelihood, Token
 
 _MOST_LOGPROBS_CPU, _MOST_LOGPROBS_GPU = 2**20, 2**25
 
+Scored = list[tuple[TokenizedLikelihood, TokenScores]]
 
-def score(
-    prefiller: Prefiller, batch: list[TokenizedLikelihood]
-) -> Iterator[list[tuple[TokenizedLikelihood, TokenScores]]]:
+
+def score(prefiller: Prefiller, batch: list[TokenizedLikelihood]) -> Iterator[Scored]:
     """Yield after each pass the requests that it completed."""
+    spoilt = []
+    for done in _score_together(prefiller, batch):
+        failed = [work for work, scored in done if np.isnan(scored.logprobs).any()]
+        spoilt += failed
+        yield [(work, scored) for work, scored in done if work not in failed]
+    # A mask does not hide a NaN, so one request's overflow reaches the others in its pass.
+    for work in spoilt:
+        prefiller.release()
+        yield from _score_together(prefiller, [work])
+
+
+def _score_together(prefiller: Prefiller, batch: list[TokenizedLikelihood]) -> Iterator[Scored]:
     sequences = [tokens for work in batch for tokens in work.sequences]
     starts = [start for work in batch for start in work.starts]
     # A last token is predicted but never fed, so one-token options add nothing to their context.

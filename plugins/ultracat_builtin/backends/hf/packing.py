@@ -17,7 +17,7 @@ import torch
 import transformers
 
 from ultracat_builtin.backends.hf.attention import Scoring
-from ultracat_builtin.backends.hf.patching import replaced
+from ultracat_builtin.backends.hf.patching import attention_set, replaced
 from ultracat_builtin.backends.hf.recurrence import Mixer, mixers_of
 
 _IMPLEMENTATION = "ultracat_packed"
@@ -54,8 +54,7 @@ class PackedModel:
         """Switch the model to packed tokens. Meanwhile it can be called only through `forward` below."""
         with contextlib.ExitStack() as undo:
             if self.has_attention_interface():
-                undo.callback(self.model.set_attn_implementation, self.model.config._attn_implementation)
-                self.model.set_attn_implementation(_IMPLEMENTATION)
+                undo.enter_context(attention_set(self.model, _IMPLEMENTATION))
             for mixer in self.mixers:
                 undo.enter_context(replaced(mixer.module, "forward", functools.partial(_mix, mixer)))
             yield
@@ -109,7 +108,7 @@ def _attention(
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     if chosen_keys(getattr(module, "config", None)) and options.pop("indices", None) is not None:
-        # No sequence that comes here is longer than that, so each query would choose all of its keys.
+        # A packed sequence is never longer than the number of chosen keys, so each query would choose them all.
         attention_mask = None
     unusual = any(torch.is_tensor(value) and name not in _HARMLESS for name, value in options.items())
     if unusual or not isinstance(attention_mask, _Window | None):

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+import transformers
+
 
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
@@ -17,3 +19,18 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
             setattr(owner, name, own)
         else:
             delattr(owner, name)
+
+
+@contextlib.contextmanager
+def attention_set(model: Any, implementation: str) -> Iterator[None]:
+    """Set the attention of every part of a model. Each part gets its own back, as a vision tower's may differ."""
+    configs = [part.config for part in model.modules() if isinstance(part, transformers.PreTrainedModel)]
+    for config in configs:
+        configs.extend(filter(None, (getattr(config, name, None) for name in config.sub_configs)))
+    before = [config._attn_implementation for config in configs]
+    try:
+        model.set_attn_implementation(implementation)
+        yield
+    finally:
+        for config, own in zip(configs, before, strict=True):
+            config._attn_implementation_internal = own

@@ -24,7 +24,7 @@ class PlainDecoder:
         self._budget = budget
         self._limit = limit
         self._window = window
-        self._batches = functools.cache(functools.partial(probes.generates_in_batches, model))
+        self._can_batch = functools.cache(functools.partial(probes.generates_in_batches, model))
         config = model.config.get_text_config()
         width, layers = getattr(config, "hidden_size", 4096), getattr(config, "num_hidden_layers", 32)
         self._token_bytes = 2 * width * layers * model.dtype.itemsize
@@ -41,7 +41,7 @@ class PlainDecoder:
             return []
         first, *others = wanted
         others = [] if first.inputs else [one for one in others if not one.inputs]
-        padded = bool(others) and not self._crosses_limit(first) and self._batches(True)
+        padded = bool(others) and not self._crosses_limit(first) and self._can_batch(padded=True)
         batch = [first]
         # The nearest in length waste the least.
         for one in sorted(others, key=lambda other: abs(_length(other) - _length(first))):
@@ -82,7 +82,7 @@ class PlainDecoder:
             return False
         if padded:
             return not self._crosses_limit(other)
-        return abs(_length(first) - _length(other)) <= _left(first) and self._batches(False)
+        return abs(_length(first) - _length(other)) <= _left(first) and self._can_batch(padded=False)
 
     def _fits(self, batch: list[TokenizedGeneration]) -> bool:
         rows, longest, budget = len(batch), max(map(_length, batch)), self._budget

@@ -22,10 +22,13 @@ _OLD_STATES = 8
 
 
 class Keeper(Protocol):
-    """Takes what is needed to go on from each node that is read. `index` is the node's place among them."""
+    """Receives the keys, values and states at the end of each prompt, so that a reply can go on from there.
 
-    # The keys and values of this many first tokens are not wanted.
-    skipped: int
+    `index` is the place of the prompt's last node in `read`.
+    """
+
+    # All prompts share this many first tokens, whose keys and values are left out.
+    prefix_length: int
 
     def keep_pair(self, layer: int, index: int, pair: list[torch.Tensor]) -> None: ...
 
@@ -92,8 +95,8 @@ class Prefiller:
         shared = int(tree.depths[len(tree.first) :].min(initial=shared))
         usable = sorted(depth for depth in self.states[0] if depth <= shared)[-_OLD_STATES:] if shared else []
         self.states = [{depth: states[depth] for depth in usable} for states in self.states]
-        # The next tree will probably part from this one where this one parted from the last, or else go on from it.
         start = max(usable, default=0)
+        # The next tree will probably branch off at the same depth, or extend this one, so those states are kept.
         kept[[start - 1, shared - 1, -1]] = True
         return start
 
@@ -186,7 +189,8 @@ class _TreePass(ForwardPass):
     def hand_over(self, keeper: Keeper, nodes: dict[int, int]) -> None:
         self._keeper = keeper
         for index, node in nodes.items():
-            self._handed[index] = node - self._start, _Slots(self._tree.slots(self._start, node)[keeper.skipped :])
+            slots = self._tree.slots(self._start, node)[keeper.prefix_length :]
+            self._handed[index] = node - self._start, _Slots(slots)
 
     def attend(self, layer: int, query: torch.Tensor, pair: list[torch.Tensor], scoring: Scoring) -> torch.Tensor:
         if not self._blocks:

@@ -114,16 +114,16 @@ class Stretches:
         bounds = [0, *(np.flatnonzero(kept | is_leaf) + 1).tolist()]
         # In depth-first order, a stretch follows the latest one that ended at its depth.
         ending_at: dict[int, tuple[int, int]] = {}
-        by_turn: dict[tuple[int, int], list[_Stretch]] = defaultdict(list)
+        by_level: dict[tuple[int, int], list[_Stretch]] = defaultdict(list)
         leaves: list[_Stretch] = []
         for first, end in itertools.pairwise(bounds):
             depth = int(depths[first])
-            parent, turn = ending_at.get(depth, (None, 0))
+            parent, level = ending_at.get(depth, (None, 0))
             stretch = _Stretch(first, end - first, parent, depth, bool(kept[end - 1]))
-            ending_at[depth + stretch.length] = stretch.last, turn + 1
-            (by_turn[turn, stretch.length] if stretch.keeps_state else leaves).append(stretch)
+            ending_at[depth + stretch.length] = stretch.last, level + 1
+            (by_level[level, stretch.length] if stretch.keeps_state else leaves).append(stretch)
         # Padding would spoil a state that is kept, so such stretches run together only if they are equally long.
-        groups = [*(by_turn[key] for key in sorted(by_turn)), *_of_similar_length(leaves)]
+        groups = [*(by_level[key] for key in sorted(by_level)), *_of_similar_length(leaves)]
         self._batches = [
             group[at : at + _MOST_STRETCHES] for group in groups for at in range(0, len(group), _MOST_STRETCHES)
         ]

@@ -20,7 +20,7 @@ _patching = threading.Lock()
 
 @contextlib.contextmanager
 def quickened(module: Any) -> Iterator[None]:
-    """The trials at load compare a layer that runs this way with the layer as it was written."""
+    """Run a layer with smaller chunks and quicker single steps. The probes check that its results stay the same."""
     source = sys.modules[type(module).__module__]
     with _patching, contextlib.ExitStack() as undo:
         if hasattr(module, "chunk_size"):
@@ -63,14 +63,14 @@ def _delta_step(
     The token's tensors are [row, 1, head, size], and the state is [row, head, key size, value size].
     """
     rows, heads = value.shape[0], value.shape[2]
-    probes = torch.stack([key[:, 0], query[:, 0]], dim=2).float().repeat_interleave(heads // key.shape[2], dim=1)
+    pair = torch.stack([key[:, 0], query[:, 0]], dim=2).float().repeat_interleave(heads // key.shape[2], dim=1)
     if use_qk_l2norm_in_kernel:
-        probes = probes * (probes.square().sum(-1, keepdim=True) + 1e-6).rsqrt()
-    keys, queries = probes.flatten(0, 1).chunk(2, dim=1)
+        pair = pair * (pair.square().sum(-1, keepdim=True) + 1e-6).rsqrt()
+    keys, queries = pair.flatten(0, 1).chunk(2, dim=1)
     state = initial_state.view(rows * heads, *initial_state.shape[2:])
     decay, rate = g.float().exp().reshape(-1, 1, 1), beta.float().reshape(-1, 1, 1)
     # One reading of the old state serves both the key and the query.
-    recalled, answer = (probes.flatten(0, 1) @ state).mul_(decay).chunk(2, dim=1)
+    recalled, answer = (pair.flatten(0, 1) @ state).mul_(decay).chunk(2, dim=1)
     change = (value.reshape(rows * heads, 1, -1) - recalled) * rate
     state.mul_(decay).addcmul_(keys.mT, change)
     output = (answer + (queries * keys).sum(-1, keepdim=True) * change) * key.shape[-1] ** -0.5

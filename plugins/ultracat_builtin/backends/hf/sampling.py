@@ -10,7 +10,7 @@ from ultracat_builtin.backends.local.tokenized import TokenizedGeneration
 
 # Rows are sampled this many logits at a time: on a CPU as many as its cache holds.
 _MOST_LOGITS_CPU, _MOST_LOGITS_GPU = 2**18, 2**26
-_PLAIN = Sampling()
+_DEFAULT_SAMPLING = Sampling()
 
 
 def next_tokens(generations: list[TokenizedGeneration], logits: torch.Tensor) -> list[int]:
@@ -19,7 +19,7 @@ def next_tokens(generations: list[TokenizedGeneration], logits: torch.Tensor) ->
     alike: dict[tuple[float, float, int, float], list[int]] = defaultdict(list)
     for row, generation in enumerate(generations):
         request = generation.request
-        sampling = request.sampling or _PLAIN
+        sampling = request.sampling or _DEFAULT_SAMPLING
         if sampling.repetition_penalty != 1 or sampling.frequency_penalty or sampling.presence_penalty:
             logits[row] = _penalised(logits[row], generation, sampling)
         alike[request.temperature, request.top_p, sampling.top_k, sampling.min_p].append(row)

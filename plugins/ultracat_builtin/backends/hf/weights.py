@@ -16,6 +16,8 @@ from ultracat_builtin.backends.local.checkpoint import Checkpoint, SavedCheckpoi
 from ultracat_builtin.backends.local.options import LocalOptions
 from ultracat_builtin.backends.local.source import ModelSource
 
+_borrowers: dict[int, "InMemoryWeights"] = {}
+
 
 class SavedWeights:
     """A model that is loaded from a folder or from the hub."""
@@ -78,10 +80,14 @@ class InMemoryWeights:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Any]:
+        # Each back end changes the model while it works, and on a thread of its own.
+        if _borrowers.setdefault(id(self._model), self) is not self:
+            raise UserError("this model in memory is already in use, by another run or in another role. Give a copy.")
         training = {module: module.training for module in self._model.modules()}
         try:
             yield self._model.eval()
         finally:
+            del _borrowers[id(self._model)]
             for module, was in training.items():
                 module.training = was
 
