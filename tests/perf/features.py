@@ -216,10 +216,11 @@ def lm_eval(url):
     for title, limit in (("20 items of GSM8K", 20), ("All of GSM8K", 1319)):
         ours = run_both("lm_eval:gsm8k", **chat, limit=limit)
         rows.row(f"{title}, instant server", *ours, in_lm_eval("gsm8k", "exact_match,strict-match", *api))
-    ours = run_both("lm_eval:lambada_openai", model=f"hf:{LOCAL_MODEL}", limit=40, **{"model.device": "cpu"})
     hf = "--model", "hf", "--model_args", f"pretrained={LOCAL_MODEL},dtype=float32", "--device", "cpu"
-    theirs = in_lm_eval("lambada_openai", "acc,none", *hf, "--batch_size", 8)
-    rows.row("40 items of LAMBADA, SmolLM2-135M", *ours, theirs)
+    for limit in (40, 400):
+        ours = run_both("lm_eval:lambada_openai", model=f"hf:{LOCAL_MODEL}", limit=limit, **{"model.device": "cpu"})
+        theirs = in_lm_eval("lambada_openai", "acc,none", *hf, "--batch_size", 8)
+        rows.row(f"{limit} items of LAMBADA, SmolLM2-135M", *ours, theirs)
     print(f"\nThe first run after installing takes {first.seconds:.1f} s for the 20 items of GSM8K.")
 
 

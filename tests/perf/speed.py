@@ -11,7 +11,9 @@ import sys
 from pathlib import Path
 
 # Whether it takes the peers' Python.
-PARTS = {"whole_runs": True, "local_models": True, "million": False, "commands": False, "service": False}
+PARTS = {"whole_runs": True, "local_models": True} | dict.fromkeys(
+    ["features", "million", "commands", "service"], False
+)
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= PARTS.keys() or sys.argv[1].startswith("-"):
