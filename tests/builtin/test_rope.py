@@ -7,8 +7,10 @@ import torch
 import transformers
 
 from tiny_models import text, tiny, tokenizer
-from ultracat import LikelihoodRequest, UserError
+from ultracat import GenerationRequest, LikelihoodRequest, PromptTooLongError, UserError
 from ultracat_builtin.backends.hf.backend import HuggingFace
+from ultracat_builtin.backends.local.checkpoint import SavedCheckpoint
+from ultracat_builtin.backends.local.encoder import Encoder
 
 TOKENS = [4 + 7 * at % 120 for at in range(100)]
 
@@ -58,3 +60,29 @@ def test_what_cannot_be_scaled_is_refused():
     transformers.GPT2Config().save_pretrained("model")
     with pytest.raises(UserError, match="share one RoPE"):
         scored(TOKENS, rope_parameters={"rope_type": "yarn", "factor": 4})
+
+
+def test_a_factor_must_extend_the_context():
+    def window(**rope):
+        return SavedCheckpoint(HuggingFace(name="./model", rope_parameters={"rope_type": "yarn", **rope})).window
+
+    tokenizer().save_pretrained("model")
+    transformers.GptOssConfig().save_pretrained("model")
+    for factor in (4, 32):
+        with pytest.raises(UserError, match="own factor of 32, and not extend its context of 131,072"):
+            window(factor=factor)
+    assert window(factor=64) == 64 * 4096
+    transformers.Qwen3Config(max_position_embeddings=128).save_pretrained("model")
+    with pytest.raises(UserError, match="from 128 to 64 tokens"):
+        window(factor=2, original_max_position_embeddings=32)
+    assert window(factor=4, original_max_position_embeddings=32) == 128
+
+
+def test_only_a_reply_that_does_not_fit_is_told_of_max_tokens():
+    tokenizer().save_pretrained("model")
+    transformers.Qwen3Config().save_pretrained("model")
+    encoder = Encoder(SavedCheckpoint(HuggingFace(name="./model")), 32)
+    with pytest.raises(PromptTooLongError, match="for an option do not fit"):
+        encoder.check_fit(LikelihoodRequest(text(TOKENS[:40]), (text(TOKENS[:4]),)))
+    with pytest.raises(PromptTooLongError, match=r"8 for the answer \(see max_tokens\)"):
+        encoder.check_fit(GenerationRequest(text(TOKENS[:40]), 8))

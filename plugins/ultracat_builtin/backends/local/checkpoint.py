@@ -77,11 +77,23 @@ def _change_rope(config: Any, rope: Rope) -> dict[str, Any]:
     parameters, length = own | rope.model_dump(exclude_none=True), text_config.max_position_embeddings
     if rope.factor:
         length = round(rope.factor * parameters.get("original_max_position_embeddings", length))
+        _check_growth(text_config.max_position_embeddings, length, own.get("factor"), rope.factor)
         if rope.rope_type == "yarn":
             parameters.setdefault("original_max_position_embeddings", text_config.max_position_embeddings)
     changes = {"rope_parameters": parameters, "max_position_embeddings": length}
     text_config.update(changes)
     return changes if text_config is config else {"text_config": changes}
+
+
+def _check_growth(own_length: int, length: int, own_factor: float | None, factor: float) -> None:
+    if own_factor and (length <= own_length or factor < own_factor):
+        raise UserError(
+            f"model.rope_parameters: the factor {factor:g} would replace this model's own factor of {own_factor:g}, "
+            f"and not extend its context of {own_length:,} tokens. Give a larger factor, or leave the option out."
+        )
+    # An unscaled model may declare the length that it reaches only with scaling, so an equal one is allowed.
+    if length < own_length:
+        raise UserError(f"model.rope_parameters would shorten the context from {own_length:,} to {length:,} tokens")
 
 
 def tokenizer_of(source: ModelSource, options: LocalOptions) -> Any:

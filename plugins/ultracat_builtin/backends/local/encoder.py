@@ -35,6 +35,7 @@ _TAIL_TOKENS = 8
 _TEMPLATE_BYTES = 4096
 # A text with this many characters for each place in the window is refused without being tokenised.
 _MOST_CHARACTERS = 128
+_REPLY = "the answer (see max_tokens)"
 # A model with no limit on its context scores a whole text in windows of this length, as in lm-eval.
 _ROLLING_TOKENS = 2048
 _SYSTEM_PROBE = "A rule that the template must keep"
@@ -71,7 +72,7 @@ class Encoder:
         if request.tools:
             # A stop could cut a call short. The stops are applied once the calls have been read.
             request = replace(request, stop=())
-        cut = self._excess(len(tokens), request.max_tokens, request.cut_left and not image_prompt)
+        cut = self._excess(len(tokens), request.max_tokens, request.cut_left and not image_prompt, _REPLY)
         # A template that opens the reasoning block has written the reply's first words.
         opening = None if isinstance(request.prompt, str) else _OPEN_REASONING.search(text[-20:])
         return TokenizedGeneration(
@@ -113,7 +114,7 @@ class Encoder:
     def fitted(self, request: GenerationRequest, prompt: int) -> GenerationRequest:
         """Fit the request to a prompt with images, which is `prompt` tokens long. Such a prompt is never cut."""
         request = self._with_room(request, prompt)
-        self.check_length(prompt, request.max_tokens)
+        self._excess(prompt, request.max_tokens, False, _REPLY)
         return request
 
     def check_length(self, prompt: int, after: int) -> None:
@@ -167,12 +168,11 @@ class Encoder:
         started = self._with_start_tokens(tokens)
         return ImagePrompt(images, self.decode(started[: len(started) - len(tokens)]) + text, _array(started))
 
-    def _excess(self, prompt: int, after: int, cut_left: bool) -> int:
+    def _excess(self, prompt: int, after: int, cut_left: bool, what: str = "an option") -> int:
         excess = max(0, prompt + after - self._window) if self._window else 0
         if excess and (not cut_left or excess >= prompt):
             raise PromptTooLongError(
-                f"its {prompt:,} tokens and {after:,} for the answer (see max_tokens) "
-                f"do not fit in the model's context of {self._window:,}"
+                f"its {prompt:,} tokens and {after:,} for {what} do not fit in the model's context of {self._window:,}"
             )
         return excess
 
