@@ -2,7 +2,6 @@
 
 import gc
 import json
-import shlex
 import weakref
 from pathlib import Path
 
@@ -84,9 +83,11 @@ def test_a_faulty_model_costs_no_other_its_result(flags):
     assert [[result["score"] for result in one["results"]] for one in runs] == [[0.2], [], [], [0.4]]
     assert "nosuch" in runs[1]["notes"][0] and "401" in runs[2]["notes"][0]
     assert history_of(runs[3]["folder"]) == [runs[0]["folder"]]
+    assert runs[1]["notes"][0] in done.stderr.splitlines()
+    assert "To go on" not in done.stderr and done.stderr.count(runs[1]["notes"][0].partition("result: ")[2]) == 1
     # The advice names the folder of all the models.
-    again = cli(*shlex.split(done.stderr.splitlines()[-1])[1:], status=2, in_process=True)
-    assert [one["resumed"] for one in json.loads(again.stdout)["runs"]] == [100, 0, 0, 100]
+    again = run(*flags("openai:m2", "openai:m4"), "--max-items", 100, *done.stderr.split()[-2:])
+    assert [one["resumed"] for one in again["runs"]] == [100, 100]
 
 
 def test_an_incomplete_model_sets_the_status(flags, server):
@@ -217,3 +218,9 @@ def test_several_benchmarks_end_in_a_table_of_models_by_benchmarks(flags):
     headings, _, *rows = (line.split() for line in done.stdout.splitlines()[-5:])
     assert [heading.partition(":")[0] for heading in headings] == ["Model", "sums", "more"]
     assert rows == [["m3", "30.00", "40.00"], ["m8", "80.00", "86.67"], ["bad", "-", "-"]]
+
+
+def test_a_warning_about_one_model_still_starts_as_a_warning(flags, server):
+    server.answer = lambda prompt: "" if server.bodies[-1]["model"] == "a" else "1"
+    done = cli("run", sums(2), *flags("openai:a", "openai:b"), in_process=True)
+    assert "\nWarning: a: in 2 of 2 sums:plain items a reply was empty" in done.stderr

@@ -1,3 +1,4 @@
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -101,7 +102,10 @@ def _run_several(series: "Series", as_json: bool) -> None:
         print_series(runs)
     print_series_notes(runs)
     if failed := [run for run in runs if not (run.results or run.budget_reached)]:
-        raise UserError(f"{len(failed)} of {len(runs)} models could not be run. {resumption.advice()}".strip())
+        raise UserError(
+            f"{len(failed)} of {len(runs)} models could not be run. Correct what the warnings name, or leave those "
+            f"models out. To keep the finished items, give --out {shlex.quote(str(parent))}"
+        )
     resumption.exit_unless_complete(max(runs, key=lambda run: (run.budget_reached, not run.complete)))
 
 

@@ -86,7 +86,7 @@ class Series:
             except Exception as error:
                 cause = str(error) if isinstance(error, UserError | OSError) else f"{type(error).__name__}: {error}"
                 runs.append(_not_run(config, cause))
-                log.info("%s failed: %s", _shown(config), cause)
+                log.info("%s failed. The reason follows the results.", _shown(config))
             gc.collect()
             if torch := sys.modules.get("torch"):
                 torch.cuda.empty_cache()

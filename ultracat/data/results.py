@@ -242,6 +242,12 @@ def html_table(
     return f'<div class="tex2jax_ignore mathjax_ignore">{table}{tagged("p", notes)}</div>'
 
 
+def note_about(subject: str, note: str) -> str:
+    """Says whom a note concerns. A warning is known by its first word, so that word stays in front."""
+    start = "Warning: " if note.startswith("Warning: ") else ""
+    return f"{start}{subject}: {note.removeprefix(start)}"
+
+
 def _results_table(results: Iterable[Result], caption: str, notes: Iterable[str] = ()) -> str:
     headings = ("Benchmark", "Metric", "Score", "95% interval", "Stderr", "Items", "Errors", "Unparsed", "Truncated")
     return html_table(headings, map(_cells, results), caption, notes)

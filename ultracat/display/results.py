@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ultracat.analysis.overview import Columns, columns_of, overview
-from ultracat.data.results import ReplaySummary, Result, Run
+from ultracat.data.results import ReplaySummary, Result, Run, note_about
 from ultracat.display.console import console, money, print_table, printable, say, table_width
 from ultracat.text.figures import flags, interval, percent
 from ultracat.text.plurals import counted
@@ -54,11 +54,12 @@ def print_series_notes(runs: list[Run]) -> None:
     if costs := [run.cost for run in runs if run.cost is not None]:
         say(f"Cost of the models that have a result and a price: {money(sum(costs))}.")
     for note in dict.fromkeys(note for run in runs for note in run.notes):
-        names = [Path(run.folder).name for run in runs if note in run.notes]
-        whose = "" if len(names) == len(runs) else f"{', '.join(names)}: "
+        # The note of a model without a result names it already.
+        names = [Path(run.folder).name for run in runs if note in run.notes and run.results]
+        text = note_about(", ".join(names), note) if 0 < len(names) < len(runs) else note
         # Each later model would suggest the folders before it as history again.
         if note in runs[0].notes or ": --history " not in note:
-            say(whose + note, "bold yellow" if note.startswith("Warning") else None, wrap=True)
+            say(text, "bold yellow" if note.startswith("Warning") else None, wrap=True)
 
 
 def _print_rows(headings: list[str], rows: list[list[str]], text_columns: int) -> None:

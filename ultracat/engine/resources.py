@@ -8,7 +8,7 @@ from typing import Any
 from ultracat.components.building import build
 from ultracat.components.options import Choice
 from ultracat.data.items import Item
-from ultracat.data.results import Answer, Judging
+from ultracat.data.results import Answer, Judging, note_about
 from ultracat.engine.config import RunConfig
 from ultracat.errors import UserError
 from ultracat.models.budget import Budget
@@ -74,7 +74,7 @@ class GradingResources:
                 yield "No metric of this run asks a judge, so --judge had no effect."
             return
         backend = self.judge.client.backend
-        yield from (f"The judge: {backend.redact(note)}" for note in backend.notes())
+        yield from (note_about("The judge", backend.redact(note)) for note in backend.notes())
         if self.judge.is_same_as(self.model):
             yield "Warning: the model judged its own answers."
         yield (
