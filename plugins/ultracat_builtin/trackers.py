@@ -57,6 +57,9 @@ class TensorBoard(Tracker):
         finally:
             writer.close()
 
+    def destination(self) -> str:
+        return f"the folder {self.name}"
+
 
 class WeightsAndBiases(Tracker):
     """Logs to the open run of Weights & Biases, or else to a new one.
@@ -67,6 +70,7 @@ class WeightsAndBiases(Tracker):
 
     name: str | None = Field(None, description="The project of a new run. By default WANDB_PROJECT, or ultracat.")
     _wandb: Any = None
+    _project: str | None = None
 
     def open(self) -> None:
         self._wandb = _library("wandb", WANDB_ERROR_REPORTING="false")
@@ -91,11 +95,14 @@ class WeightsAndBiases(Tracker):
             finish_timeout=10,
             finish_timeout_raises=True,
         )
-        project = self.name or os.environ.get("WANDB_PROJECT", "ultracat")
+        self._project = self.name or os.environ.get("WANDB_PROJECT", "ultracat")
         with self._wandb.init(
-            project=project, name=run.model, group=run.family[-128:], settings=settings, reinit="create_new"
+            project=self._project, name=run.model, group=run.family[-128:], settings=settings, reinit="create_new"
         ) as own:
             self._send(own, run.step, scores)
+
+    def destination(self) -> str:
+        return f"the project {self._project}" if self._project else "your open run"
 
     def _send(self, target: Any, step: int | None, scores: dict[str, float]) -> None:
         # wandb drops a row whose own step is behind the run's, so the training step is an axis of ours.
@@ -136,3 +143,8 @@ class MLflow(Tracker):
             experiment = found.experiment_id if found else mlflow.create_experiment(self.name)
         with mlflow.start_run(experiment_id=experiment, run_name=run.model):
             mlflow.log_metrics(scores, run.step, synchronous=True)
+
+    def destination(self) -> str:
+        if self._open_run:
+            return f"the run {self._open_run}"
+        return f"the experiment {self.name}" if self.name else "a new run"

@@ -42,8 +42,11 @@ def track(server):
             Path(f"m-step-{step}").mkdir()
         flags = ["--model", "openai:m-step-*", "--base-url", server.url, "--set", f"model.extra_body.user={SECRET}"]
         runs = cli_json("run", sums(50), *flags, "--limit", 20, "--track", tracker)["runs"]
-        assert not [note for run in runs for note in run["notes"] if "tracker" in note]
-        written = [path.read_bytes() for path in Path(tracker.partition(":")[0]).rglob("*") if path.is_file()]
+        kind, _, name = tracker.partition(":")
+        for one in runs:
+            [note] = [note for note in one["notes"] if "tracker" in note]
+            assert "has the scores, in the " in note and note.endswith(f" {name or kind}.")
+        written = [path.read_bytes() for path in Path(kind).rglob("*") if path.is_file()]
         assert written and not any(text.encode() in content for content in written for text in (SECRET, "What is"))
         scores = [[run["results"][0][name] for name in ("score", "low", "high")] for run in runs]
         return {10: pytest.approx(scores[0]), 200: pytest.approx(scores[1])}

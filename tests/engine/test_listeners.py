@@ -45,6 +45,9 @@ def add_tracker(send):
         def log(self, run, scores):
             send(run, scores)
 
+        def destination(self):
+            return "a list"
+
     class Hooks:
         @hookimpl
         def ultracat_trackers(self, register):
@@ -104,7 +107,8 @@ def test_score_without_a_folder_sends_the_same_again():
     sent = []
     add_tracker(lambda run, scores: sent.append((run.family, run.step, scores)))
     ultracat.score(sums(2), outputs(), name="my/model", step=5, out="out", track="mine")
-    ultracat.score(sums(2), outputs(), name="my/model", step=5, track="mine")
+    run = ultracat.score(sums(2), outputs(), name="my/model", step=5, track="mine")
+    assert run.notes[-1] == "The tracker mine has the scores, in a list."
     first, second = sent
     assert first == second and first[:2] == ("my/model", 5)
 
@@ -125,7 +129,7 @@ def test_a_faulty_tracker_costs_only_a_warning(fault, request):
         ultracat.ResultWarning, match="tracker mine (failed at the end of the run:|did not finish)"
     ) as caught:
         run = ultracat.score(sums(2), outputs(), out="out", track="mine", track_timeout=timeout)
-    assert "abcdefgh" not in str(caught[0].message)
+    assert "abcdefgh" not in str(caught[0].message) and "has the scores" not in str(run.notes)
     assert run.complete and json.loads(Path("out/results.json").read_text())["results"][0]["score"] == 0.5
 
 

@@ -21,6 +21,10 @@ class Tracker(Options):
     def log(self, run: RunInfo, scores: dict[str, float]) -> None:
         """Sends the scores. This is called on the tracker's own thread, once the results are stored."""
 
+    def destination(self) -> str:
+        """Says where the scores went, such as "the folder logs", for a note under the result."""
+        return ""
+
     def ultracat_run_finished(self, run: RunInfo, outcome: Run | None) -> None:
         if outcome is None:
             return

@@ -1,5 +1,6 @@
 """Tells plugins and trackers what a run does. None of them can stop it or slow it down."""
 
+import contextlib
 import logging
 import queue
 import threading
@@ -53,9 +54,10 @@ class Listeners:
     def __init__(self, config: RunConfig, redact: Callable[[str], str]) -> None:
         self._timeout, self._redact = config.track_timeout, redact
         self._listeners = [_Listener(f"plugin {name}", hooks) for name, hooks in installed().run_hooks()]
-        for name, tracker in open_trackers(config).items():
+        self._trackers = {f"tracker {name}": tracker for name, tracker in open_trackers(config).items()}
+        for name, tracker in self._trackers.items():
             hooks = {hook: getattr(tracker, hook) for hook in RUN_HOOKS if hasattr(tracker, hook)}
-            self._listeners.append(_Listener(f"tracker {name}", hooks))
+            self._listeners.append(_Listener(name, hooks))
         self.of_items = [listener for listener in self._listeners if ITEM_FINISHED in listener.hooks]
         self._run: RunInfo | None = None
 
@@ -71,7 +73,7 @@ class Listeners:
             listener.events.put((ITEM_FINISHED, arguments))
 
     def finish(self, outcome: Run | None) -> list[str]:
-        """Waits for the listeners, and returns a warning for each that failed or is late."""
+        """Waits for the listeners, and says which failed or are late, and where the scores went."""
         run, self._run = self._run, None
         if run is None:
             return []
@@ -83,6 +85,10 @@ class Listeners:
             listener.join(max(0, deadline - time.monotonic()))
             if listener.is_alive():
                 notes.append(f"Warning: {listener.name} did not finish in {seconds:g} s (track_timeout).")
+            elif outcome and FINISHED not in listener.failures and (tracker := self._trackers.get(listener.name)):
+                with contextlib.suppress(Exception):
+                    where = tracker.destination()
+                    notes.append(f"The {listener.name} has the scores{f', in {where}' if where else ''}.")
             for hook, failure in listener.failures.copy().items():
                 notes.append(f"Warning: {listener.name} failed {_WHEN[hook]}: {safe_error(self._redact(failure), ())}")
         return notes
