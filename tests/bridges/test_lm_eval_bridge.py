@@ -258,3 +258,10 @@ def test_a_missing_file_is_skipped_and_an_error_rate_gives_its_direction():
     assert [one.benchmark for one in run.results] == ["lm_eval:low"]
     assert "lm_eval:gone.yaml was not run" in str(run.notes) and run.results[0].lower_is_better
     assert "30 items" in ultracat.describe(names[1])[0]["text"]
+
+
+def test_loading_draws_no_progress_bar(capfd):
+    import datasets
+
+    ultracat.run(task("one", size=3), model="hashing:a", progress=False)
+    assert "examples" not in capfd.readouterr().err and datasets.is_progress_bar_enabled()

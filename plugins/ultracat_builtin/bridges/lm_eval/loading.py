@@ -162,6 +162,8 @@ def as_in_lm_eval(name: str) -> Iterator[None]:
     states = random.getstate(), np.random.get_state()
     random.seed(0)
     np.random.seed(1234)
+    had_bars = datasets.is_progress_bar_enabled()
+    datasets.disable_progress_bars()
     try:
         with contextlib.redirect_stdout(io.StringIO()), mock.patch("lm_eval.api.task.tqdm", lambda rows, **_: rows):
             yield
@@ -171,5 +173,7 @@ def as_in_lm_eval(name: str) -> Iterator[None]:
         cause = " ".join(str(error).split())[:400]
         raise UserError(f"lm-eval cannot load {name}: {type(error).__name__}: {cause}") from error
     finally:
+        if had_bars:
+            datasets.enable_progress_bars()
         random.setstate(states[0])
         np.random.set_state(states[1])

@@ -130,7 +130,7 @@ class TaskSet:
             limit = {"max_gen_toks": settings.max_tokens} if settings.max_tokens else {}
             task.set_config("generation_kwargs", (task.config.generation_kwargs or {}) | settings.gen_kwargs | limit)
         if settings.shots and task.config.num_fewshot == 0:
-            self.caveats.append(f"{name} allows no shots, and got none.")
+            self.caveats.append(f"No shots were given, as the task {name} allows none.")
         elif settings.shots is not None:
             task.set_config("num_fewshot", settings.shots)
         task.set_fewshot_seed(settings.fewshot_seed)
