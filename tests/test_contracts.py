@@ -344,6 +344,17 @@ def test_a_broken_benchmark_fails_its_check(protocol, fault):
         testing.check_benchmark(write_benchmark(rows, protocol=protocol))
 
 
+def test_a_question_file_is_checked_with_an_environment():
+    def add(a: int, b: int) -> int:
+        """Adds."""
+        return a + b
+
+    Path("sums.csv").write_text("question,answer\nWhat is 1 + 1?,2\nWhat is 2 + 2?,4\n")
+    testing.check_benchmark("sums.csv", environment=[add])
+    with pytest.raises(ContractError, match="needs a chat model"):
+        testing.check_benchmark("sums.csv:zero-shot", environment=[add])
+
+
 def test_a_script_reads_text_obeys_stops_and_picks_options():
     rows = [{"question": f"Is {at} even?", "answer": at % 2, "options": ["yes", "no"]} for at in range(10)]
     fields = {"text": "question", "choices": "options", "correct": "[answer]"}

@@ -11,6 +11,7 @@ from typing import Any
 from ultracat.benchmarks.job import Job
 from ultracat.benchmarks.lookup import components_of, find_benchmark, find_suite, split_benchmark
 from ultracat.benchmarks.resolving import resolve
+from ultracat.commands.arguments import run_config
 from ultracat.components.building import build, build_template
 from ultracat.components.interfaces import Ask, Setting, Strategy
 from ultracat.data.items import Question, label
@@ -43,13 +44,14 @@ def check_loader(
 def check_benchmark(benchmark: str | PathLike[str], items: int = 24, **settings: Any) -> None:
     """Check that each protocol builds, and that on `items` items the key scores 1 and a wrong answer does not.
 
-    With `items=0` no data is loaded, which suits a judge's benchmark. `settings` are a protocol's.
+    With `items=0` no data is loaded, which suits a judge's benchmark. `settings` are a protocol's. With an
+    `environment`, only the protocols that can have one are checked.
     """
     with checking("benchmarks", benchmark):
         _, source, named = split_benchmark(str(benchmark))
-        for protocol in [named] if named else find_benchmark(source)[0].protocols:
+        for protocol in [named] if named else _protocols(source, bool(settings.get("environment"))):
             choice = {"name": f"{source}:{protocol}", **settings}
-            job = resolve(choice_of(choice), None)
+            job = resolve(run_config([choice], "scripted:oracle", None, {}).benchmarks[0], None)
             for kind, one in components_of(job.benchmark, job.protocol):
                 if kind == "templates":
                     build_template(one, job.folder).join(Question("", ""))
@@ -75,6 +77,12 @@ def check_suite(suite: str) -> None:
         require(len(set(names)) == len(names), "it names a benchmark twice")
         for name in names:
             resolve(choice_of(name), None)
+
+
+def _protocols(source: str, with_environment: bool) -> list[str]:
+    protocols = find_benchmark(source)[0].protocols
+    chats = [name for name, one in protocols.items() if one.chat and one.mode == "generate"]
+    return chats if with_environment and chats else list(protocols)
 
 
 def _check_scores(job: Job, choice: dict[str, Any], items: int) -> None:
