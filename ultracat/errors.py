@@ -71,7 +71,10 @@ class UnfinishedError(Exception):
 
 
 def missing_extra(what: str, error: ModuleNotFoundError, extra: str) -> UserError:
-    return UserError(f'{what} needs {error.name}. In a checkout of UltraCAT, run: pip install ".[{extra}]"')
+    return UserError(
+        f"{what} needs {error.name}. Install UltraCAT as you did before, with [{extra}] after its wheel or folder. "
+        f'In a clone, run: pip install ".[{extra}]"'
+    )
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

@@ -21,7 +21,7 @@ def test_full_runs_are_held_to_their_exact_difference():
     assert compare("old", "new", require_no_worse=2).passed
     done = cli("compare", "old", "same", "new", "--require-no-worse", 1.9, status=3, in_process=True)
     assert "Met: scripted:same" in done.stderr and "Not met: scripted:new" in done.stderr
-    assert "as low as -2.00, and -1.9 is required" in done.stderr
+    assert "could be as low as -2.00, and at least -1.9 is required" in done.stderr
 
 
 def test_a_short_run_cannot_pass_by_showing_nothing():

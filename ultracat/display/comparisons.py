@@ -96,7 +96,7 @@ def _outcome(requirement: "Requirement", baseline: str) -> str:
     low = percent(requirement.low) if abs(100 * requirement.low - required) > 0.01 else f"{100 * requirement.low:.6g}"
     if requirement.met:
         return f"{start}. {what} is shown to be at least {low}, and {required:g} is required."
-    return f"{start}. {what} is, or may be, as low as {low}, and {required:g} is required."
+    return f"{start}. {what} could be as low as {low}, and at least {required:g} is required."
 
 
 def print_duel(duel: "Duel") -> None:
