@@ -172,6 +172,8 @@ def servers(trial):
 
         trial.model.fault = fault
         folder.arguments += ["--set", "model.timeout=1", *["--set", "judge.timeout=1"] * (kind == "judge")]
+        # With the default of 9 retries, one item in 170,000 is unlucky every time, and this loop asks 9,000.
+        folder.arguments += ["--set", "retries=20"]
         folder.finish_like(reference)
         trial.model.fault = lambda: None
         yield f"{kind}, {name}: {len(served) - served.count(None)} of {len(served)} requests failed, no item did"

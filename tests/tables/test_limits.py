@@ -3,13 +3,14 @@
 import gzip
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import ultracat
 from bombs import BOMBS, refusal
 from ultracat import UserError
-from ultracat.benchmarks.tabular import questions
+from ultracat.benchmarks.tabular import benchmark, questions
 from ultracat.components.template import SANDBOX
 
 # Without their limits, these would take all memory.
@@ -32,6 +33,16 @@ def test_past_a_limit(name):
     make, cause = BOMBS[name]
     with pytest.raises(UserError, match=cause):
         ultracat.run(make(), model=lambda prompt: "1", progress=False)
+
+
+def test_a_faulty_file_is_read_once():
+    Path("a.csv").write_text('question,answer\nq,1\n"open,2\n')
+    with (
+        mock.patch.object(benchmark, "ColumnFinder", wraps=benchmark.ColumnFinder) as reading,
+        pytest.raises(UserError, match="quotes do not pair up"),
+    ):
+        ultracat.run("a.csv", model=lambda prompt: "1", progress=False)
+    assert reading.call_count == 1
 
 
 def test_too_many_questions(monkeypatch):

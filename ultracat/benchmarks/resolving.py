@@ -21,6 +21,8 @@ BENCHMARK_KEYS = ("protocol", *SOURCE_KEYS, *ROLES, *Protocol.model_fields)
 _TASKS_OWN = "default"
 # Every benchmark has this protocol, under which another harness scores its items.
 COMMAND_PROTOCOL = "command"
+# These settings say how a file of questions is read.
+_OF_A_FILE = (*ROLES, "exclude")
 _KINDS_OF_MODEL = [ModelInfo(chat, likelihood) for chat in (False, True) for likelihood in (True, False)]
 
 
@@ -47,15 +49,18 @@ def _bridged_job(choice: Choice) -> BridgedJob:
     return BridgedJob(name, _TASKS_OWN, benchmark, protocol, Path(), changes, bridge=bridge)
 
 
+def _definition(choice: Choice) -> tuple[Benchmark, Path]:
+    columns = {key: choice.options[key] for key in _OF_A_FILE if key in choice.options}
+    return find_benchmark(split_benchmark(choice.name)[1], columns)
+
+
 def resolve(choice: Choice, model: ModelInfo | None) -> Job:
     """Picks the protocol that was named or that suits the model, and applies the user's settings."""
     if is_bridged(choice.name):
         return _bridged_job(choice)
     name, source, named = split_benchmark(choice.name)
-    options = choice.options
-    benchmark, folder = find_benchmark(
-        source, {role: options.pop(role) for role in (*ROLES, "exclude") if role in options}
-    )
+    benchmark, folder = _definition(choice)
+    options = {key: value for key, value in choice.options.items() if key not in _OF_A_FILE}
     job = job_of(name, benchmark, folder, named, options, model)
     is_built_in = is_ours(source) and not (is_file(source) or is_folder(source))
     job.published = is_built_in and not job.changes.keys() & {"source", "fields"}
@@ -83,6 +88,8 @@ def check_settings(choice: Choice) -> None:
     if is_bridged(choice.name):
         bridge_of(choice)
         return
+    # A faulty file suits no kind of model, so it is not read again for each.
+    _definition(choice)
     problems = []
     for model in _KINDS_OF_MODEL:
         try:
